@@ -67,7 +67,8 @@ type Engine struct {
 	required     []addr.Provider
 	findings     hcl.Diagnostics // of building the graph; validation reports them
 	slots        chan struct{}
-	adapts       bool     // reads may run more at once than there are slots
+	adapts       bool // reads and questions may run more at once than there are slots
+	bypass       *window.Bypass[questionKind]
 	provisioners sync.Map // from a name to its provider.Provisioner
 	decoded      sync.Map // from a *state.Object to its cty.Value
 
@@ -83,6 +84,7 @@ func Open(ctx context.Context, options Options) (*Engine, hcl.Diagnostics) {
 		slots:  make(chan struct{}, cmp.Or(options.Parallelism, DefaultParallelism)),
 		adapts: options.Parallelism == 0, windows: map[addr.ProviderInstance]*window.Window{},
 	}
+	e.bypass = window.NewBypass[questionKind](DefaultParallelism, e.takeSlot)
 	for m := range options.Config.Walk() {
 		for _, requirement := range m.Requirements {
 			if !slices.Contains(e.required, requirement.Provider) {
@@ -115,7 +117,7 @@ func (e *Engine) build(ctx context.Context) hcl.Diagnostics {
 	return diags.Extend(more)
 }
 
-// Parallelism is how many provider calls may run at once, apart from reads that have widened.
+// Parallelism is how many provider calls may run at once, apart from reads that have widened and quick questions.
 func (e *Engine) Parallelism() int { return cap(e.slots) }
 
 // Watch returns the stopwatch of the command, or nil if it is not timed.

@@ -152,8 +152,9 @@ func (i *Instance) Config() (Config, bool) {
 			}
 		}
 	}
-	defer i.pass.Slot(i.Addr)()
-	diags = i.Process.Validate(i.pass.ctx, i.Addr.Mode, i.Addr.Type, c.Value)
+	diags = i.pass.Ask(ValidateConfig, i.Reading(), func() hcl.Diagnostics {
+		return i.Process.Validate(i.pass.ctx, i.Addr.Mode, i.Addr.Type, c.Value)
+	})
 	if diags.HasErrors() && i.Process.Lost() {
 		return c, i.ReportRedacted(diags)
 	}
@@ -195,9 +196,11 @@ func (i *Instance) Replan(prior provider.Object, config cty.Value, private []byt
 		Type: i.Addr.Type, Prior: prior, Config: config, Meta: i.pass.Meta(i.Resource), PlannedPrivate: private,
 		Proposed: propose.WithoutWriteOnly(block, propose.New(block, prior.Value, config)),
 	}
-	free := i.pass.Slot(i.Addr)
-	planned, diags := i.Process.Plan(i.pass.ctx, request)
-	free()
+	var planned provider.Planned
+	diags := i.pass.Ask(questionOf(request), i.Reading(), func() (diags hcl.Diagnostics) {
+		planned, diags = i.Process.Plan(i.pass.ctx, request)
+		return diags
+	})
 	if !i.ReportRedacted(diags) {
 		return planned, false
 	}

@@ -44,13 +44,14 @@ func (r *Pass) Read(what Reading, attempt func() (gone bool, diags hcl.Diagnosti
 		_, diags = attempt()
 		return diags
 	}
-	kind := fmt.Sprint(what.Addr.Mode, what.Addr.Type)
-	r.windowOf(what.Provider).Do(r.ctx, kind, func() bool {
+	try := func() (reliable bool) {
 		defer r.timeCall(what.Addr)()
 		var gone bool
 		gone, diags = attempt()
 		return !gone && !diags.HasErrors() || what.Process.Lost()
-	})
+	}
+	kind := fmt.Sprint(what.Addr.Mode, what.Addr.Type)
+	r.windowOf(what.Provider).Do(r.ctx, kind, func() bool { return r.bypass.Shield(r.ctx, try) })
 	return diags
 }
 

@@ -27,9 +27,11 @@ import (
 // distant is a cloud whose calls take time on the test's own clock. An object named slow takes long to make.
 type distant struct {
 	cloudFactory
-	crowded    func() (provider.Object, hcl.Diagnostics) // if set, answers a read while ten others run
-	now, peak  atomic.Int64
-	peakChange atomic.Int64
+	crowded         func() (provider.Object, hcl.Diagnostics) // if set, answers a read while ten others run
+	readsCrowdPlans bool
+	pondering       *pondering // optional
+	now, peak       atomic.Int64
+	peakChange      atomic.Int64
 }
 
 func (d *distant) Start(context.Context) (provider.Provider, error) { return d, nil }

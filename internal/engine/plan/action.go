@@ -212,9 +212,9 @@ func (p actions) planInvocation(i *engine.Instance, why invocationCause) bool {
 	if !ok || why.trigger != nil && !p.checkArguments(i, arguments.Value, why) {
 		return false
 	}
-	free := p.Slot(i.Addr)
-	diags := i.Process.PlanAction(p.ctx, i.Addr.Type, arguments.Value)
-	free()
+	diags := p.Ask(engine.PlanChange, i.Reading(), func() hcl.Diagnostics {
+		return i.Process.PlanAction(p.ctx, i.Addr.Type, arguments.Value)
+	})
 	if !i.ReportRedacted(diags) {
 		return false
 	}

@@ -119,15 +119,23 @@ func (p *Planner) refresh(obj *storedObject, resource *graph.Resource, by addr.P
 }
 
 // upgrade has the provider bring a stored object to its present schema, and to its new type if it has moved to one.
-func (p *Planner) upgrade(obj *storedObject) (provider.Object, hcl.Diagnostics) {
-	defer p.Slot(obj.addr.Instance)()
-	stored, from := engine.StoredForm(obj.stored), p.previousOf(obj.addr.Instance)
-	if from.Type == obj.addr.Type {
-		return obj.Process.Upgrade(p.ctx, obj.addr.Type, stored)
+func (p *Planner) upgrade(obj *storedObject) (upgraded provider.Object, diags hcl.Diagnostics) {
+	at := obj.addr.Instance
+	stored, from := engine.StoredForm(obj.stored), p.previousOf(at)
+	question := engine.UpgradeObject
+	call := func() (provider.Object, hcl.Diagnostics) { return obj.Process.Upgrade(p.ctx, at.Type, stored) }
+	if from.Type != at.Type {
+		request := provider.MoveRequest{
+			Type: at.Type, FromProvider: obj.stored.Provider.Provider, FromType: from.Type, From: stored,
+		}
+		question = engine.PlanChange
+		call = func() (provider.Object, hcl.Diagnostics) { return obj.Process.Move(p.ctx, request) }
 	}
-	return obj.Process.Move(p.ctx, provider.MoveRequest{
-		Type: obj.addr.Type, FromProvider: obj.stored.Provider.Provider, FromType: from.Type, From: stored,
+	diags = p.Ask(question, obj.Reading(at), func() (diags hcl.Diagnostics) {
+		upgraded, diags = call()
+		return diags
 	})
+	return upgraded, diags
 }
 
 func (p *Planner) load(obj *storedObject, meta cty.Value) (diags hcl.Diagnostics) {

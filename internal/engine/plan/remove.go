@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
@@ -105,9 +106,11 @@ func planDelete(p *Planner, obj *storedObject, c *change.Resource, resource *gra
 	request := provider.PlanRequest{
 		Type: obj.addr.Type, Prior: obj.Object, Proposed: c.After, Config: c.After, Meta: p.Meta(resource),
 	}
-	free := p.Slot(obj.addr.Instance)
-	planned, diags := obj.Process.Plan(p.ctx, request)
-	free()
+	var planned provider.Planned
+	diags := p.Ask(engine.PlanChange, obj.Reading(obj.addr.Instance), func() (diags hcl.Diagnostics) {
+		planned, diags = obj.Process.Plan(p.ctx, request)
+		return diags
+	})
 	if !diags.HasErrors() && planned.Value != cty.NilVal && !planned.Value.IsNull() {
 		stays := errors.New("it answers a delete with an object that stays")
 		diags = engine.ProtocolError(c.Provider, "Provider planned no delete", stays)

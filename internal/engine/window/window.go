@@ -1,4 +1,5 @@
-// Package window decides how many reads go through one provider configuration at once.
+// Package window decides how many calls that change nothing go to a provider at once. A Window admits the reads of
+// one provider configuration, and a Bypass the calls that a provider answers by itself.
 //
 // A window starts at its base width. It widens while reads take as long as they usually do, and narrows sharply when
 // they slow down: providers retry throttled requests themselves, so throttling mostly shows as time. A read whose
@@ -111,6 +112,13 @@ func (w *Window) History() (peak int, narrowings []Narrowing) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.peak, slices.Clone(w.narrowings)
+}
+
+// HasWidened reports whether more reads than the base width have ever run at once.
+func (w *Window) HasWidened() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.peak > w.base
 }
 
 // sleep reports whether the time has passed before ctx ended.

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"loam/internal/addr"
+	"loam/internal/lang/eval"
+	"loam/internal/provider"
+)
+
+// Question is a kind of call that changes nothing, and that most providers answer without asking their service.
+// Plans are told apart by their action, because some providers ask the service only about a change.
+type Question int
+
+// The questions.
+const (
+	ValidateConfig Question = iota
+	UpgradeObject
+	PlanCreate
+	PlanNoChange
+	// PlanChange is an update, a delete, an action or a move to another type. It always takes a slot.
+	PlanChange
+)
+
+// questionKind is the calls that a provider can be expected to answer in the same way.
+type questionKind struct {
+	question Question
+	provider addr.ProviderInstance
+	mode     addr.Mode
+	typeName string
+}
+
+// Ask waits until a question about an object may be put, and calls attempt. In a plan without -parallelism, questions
+// that the provider has been answering at once need no slot, and one that fails while more than ten calls have been
+// running is put again. So attempt must start afresh each time. Ask returns the diagnostics of the last attempt.
+func (r *Pass) Ask(question Question, about Reading, attempt func() hcl.Diagnostics) (diags hcl.Diagnostics) {
+	if !r.adapts || r.Phase() != eval.Planning {
+		defer r.Slot(about.Addr)()
+		return attempt()
+	}
+	try := func() (reliable bool) {
+		defer r.timeCall(about.Addr)()
+		diags = attempt()
+		return !diags.HasErrors() || about.Process.Lost()
+	}
+	var reliable bool
+	if question == PlanChange {
+		reliable = r.bypass.Shield(r.ctx, func() bool {
+			defer r.takeSlot()()
+			return try()
+		})
+	} else {
+		reliable = r.bypass.Do(r.ctx, questionKind{question, about.Provider, about.Addr.Mode, about.Addr.Type}, try)
+	}
+	// A provider has to validate without its service, which the reads may have crowded.
+	if !reliable && question != ValidateConfig {
+		if reads := r.windowOf(about.Provider); reads.HasWidened() {
+			reads.Do(r.ctx, "question", try)
+		}
+	}
+	return diags
+}
+
+// questionOf tells which kind of plan a request asks for.
+func questionOf(request provider.PlanRequest) Question {
+	switch {
+	case request.Prior.Value.IsNull():
+		return PlanCreate
+	case request.Prior.Value.RawEquals(request.Proposed):
+		return PlanNoChange
+	}
+	return PlanChange
+}
