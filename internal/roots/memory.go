@@ -69,6 +69,11 @@ func (b *bounds) measure(ctx context.Context, roots []*Root) {
 	b.crowded = len(roots) > b.mostPlanning
 }
 
+// hasRoomToOverlap reports whether the memory would hold a plan's providers twice: those that end and those that start.
+func (b *bounds) hasRoomToOverlap() bool {
+	return b.mostApplying == 0 || b.mostApplying >= 2*b.mostPlanning
+}
+
 // providerMemory estimates what a root's providers need: a process for each provider block, and at least one each.
 func (r *Root) providerMemory(ctx context.Context) (total uint64) {
 	e, _ := r.Project.Engine(ctx) // whoever uses it next reports its errors

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -153,11 +154,15 @@ func (p planner) planRoot(ctx context.Context, root *Root) hcl.Diagnostics {
 // planInSlot plans a root once there is memory for its providers.
 func (p planner) planInSlot(ctx context.Context, root *Root, options plan.Options) (*change.Plan, hcl.Diagnostics) {
 	p.slots <- struct{}{}
-	defer func() { <-p.slots }()
+	free := sync.OnceFunc(func() { <-p.slots })
+	defer free()
 	if ctx.Err() != nil { // which is reported once for all
 		return nil, nil
 	}
 	defer p.set.bounds.release(ctx, root)
+	if p.set.bounds.hasRoomToOverlap() {
+		defer free() // so that the next root's providers start while these end
+	}
 	return root.Project.Plan(ctx, options)
 }
 

@@ -24,11 +24,11 @@ import (
 //
 // A call ends when its context does, but for those that change something: their outcome must be heard.
 type client struct {
+	factory *factory
 	conn    *connection
 	schemas *schemas
 	able    *wire.ServerCapabilities
-	// accepted is the last configuration of which the process had nothing to say. The legacy SDK checks all its schemas
-	// at each asking.
+	// accepted is the last configuration of which the process had nothing to say.
 	accepted atomic.Pointer[cty.Value]
 }
 
@@ -50,12 +50,20 @@ func (c *client) ValidateProvider(ctx context.Context, config cty.Value) hcl.Dia
 		return nil
 	}
 	k := c.begin(pieceKey{kind: kindConfig}, "configuration")
-	k.send(ctx, "ValidateProviderConfig", &wire.ValidateProviderConfig_Request{Config: k.encodeObject(config)},
-		&wire.ValidateProviderConfig_Response{})
-	if len(k.diags) == 0 {
-		c.accepted.Store(&config)
+	encoded := k.encodeObject(config)
+	name, shared := c.acceptanceOf(config, encoded.GetMsgpack())
+	if !shared || !c.factory.shared.hasAccepted(name) {
+		k.send(ctx, "ValidateProviderConfig", &wire.ValidateProviderConfig_Request{Config: encoded},
+			&wire.ValidateProviderConfig_Response{})
 	}
-	return k.diags
+	if len(k.diags) > 0 {
+		return k.diags
+	}
+	c.accepted.Store(&config)
+	if shared {
+		c.factory.shared.accepted.Store(name, nil)
+	}
+	return nil
 }
 
 func (c *client) Configure(ctx context.Context, config cty.Value) hcl.Diagnostics {

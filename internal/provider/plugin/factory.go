@@ -160,7 +160,7 @@ func (f *factory) Start(ctx context.Context) (provider.Provider, error) {
 			}
 		}
 	}
-	return &client{conn: conn, schemas: s, able: able}, nil
+	return &client{factory: f, conn: conn, schemas: s, able: able}, nil
 }
 
 // prime asks a new process for its schemas, because many providers set themselves up in that call.

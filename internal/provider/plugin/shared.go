@@ -8,7 +8,8 @@ import (
 )
 
 // SharedSchemas lets the factories of several projects load a provider's schemas only once. They share what the cache
-// would give them all: the schemas of one package in one environment. The zero value is ready for concurrent use.
+// would give them all: the schemas of one package in one environment. They also share which provider configurations
+// it has accepted. The zero value is ready for concurrent use.
 type SharedSchemas struct {
 	mu       sync.Mutex
 	packages map[string]*sharedPackage // by hash
@@ -17,7 +18,8 @@ type SharedSchemas struct {
 // sharedPackage is locked while one factory loads its schemas, so that the others wait and need not.
 type sharedPackage struct {
 	sync.Mutex
-	byCache map[string]*schemas
+	byCache  map[string]*schemas
+	accepted sync.Map // a set of acceptance
 }
 
 // New is the package's New, for a factory that shares.
