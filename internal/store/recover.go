@@ -30,7 +30,7 @@ func (s *Session) recover(ctx context.Context, access Access) error {
 			return err
 		}
 	}
-	s.opened = s.Stamp()
+	s.opened = s.lazyStamp()
 	if access.Prefer != Ask {
 		return s.settle(ctx)
 	}

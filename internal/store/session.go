@@ -27,7 +27,7 @@ type Session struct {
 
 	stored  content
 	current *state.State // stored, with the unsettled journals laid over it
-	opened  Stamp        // of what the session found, before it saved any recovery
+	opened  func() Stamp // of what the session found, before it saved any recovery
 
 	unsettled []*leftJournal // of dead runs; they are settled before any write
 	rival     *leftJournal   // of an apply that may be under way
@@ -72,19 +72,29 @@ type Stamp struct {
 }
 
 // Stamp identifies what is stored, with the journals that are laid over it.
-func (s *Session) Stamp() Stamp {
-	stamp := Stamp{s.stored.State.Lineage, s.stored.State.Serial, s.stored.digest()}
+func (s *Session) Stamp() Stamp { return s.lazyStamp()() }
+
+// lazyStamp returns what gives the present stamp at any later time. Most commands need none, and it hashes the state.
+func (s *Session) lazyStamp() func() Stamp {
+	lineage, serial, storedDigest := s.stored.State.Lineage, s.stored.State.Serial, s.stored.digest
+	var layers []string
 	for _, left := range s.unsettled {
 		if left.applied {
-			stamp.Digest = digest(fmt.Appendf(nil, "%s %s %d", stamp.Digest, left.Run, left.Edits))
+			layers = append(layers, fmt.Sprintf("%s %d", left.Run, left.Edits))
 		}
 	}
-	return stamp
+	return func() Stamp {
+		stamp := Stamp{lineage, serial, storedDigest()}
+		for _, layer := range layers {
+			stamp.Digest = digest([]byte(stamp.Digest + " " + layer))
+		}
+		return stamp
+	}
 }
 
 // Matches reports whether a plan that was made from the state with that stamp is still good.
 // A plan whose maker could not save a recovery is good once this session has saved the same one.
-func (s *Session) Matches(stamp Stamp) bool { return stamp == s.Stamp() || stamp == s.opened }
+func (s *Session) Matches(stamp Stamp) bool { return stamp == s.Stamp() || stamp == s.opened() }
 
 // Write stores next's content as the state's next version, unless that is what is stored already.
 func (s *Session) Write(ctx context.Context, next *state.State) error {

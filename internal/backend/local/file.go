@@ -52,7 +52,7 @@ func readSteady(path string) (backend.Stored, error) {
 		if err != nil {
 			return backend.Stored{}, err
 		}
-		data, err := os.ReadFile(path)
+		data, err := fsutil.ReadLarge(path)
 		if err != nil {
 			return backend.Stored{}, err
 		}
