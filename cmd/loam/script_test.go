@@ -33,7 +33,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"await":    await,
 		"status":   status,
-		"discreet": discreet,
+		"noleak":   noleak,
 		"holders":  holders,
 		"registry": registry,
 		"sample":   sample,

@@ -17,8 +17,8 @@ import (
 	"loam/internal/view/term"
 )
 
-// discreet ARG... is loam ARG..., but its output must not match $SECRETS, nor hold a control character or a Go stack.
-func discreet(ts *testscript.TestScript, negated bool, args []string) {
+// noleak ARG... is loam ARG..., but its output must not match $SECRETS, nor hold a control character or a Go stack.
+func noleak(ts *testscript.TestScript, negated bool, args []string) {
 	if err := ts.Exec("loam", args...); negated != (err != nil) {
 		ts.Fatalf("the command ended with %v", err)
 	}

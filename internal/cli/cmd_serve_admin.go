@@ -107,8 +107,9 @@ func tokenListCommand() command {
 					if !t.Expires.IsZero() {
 						expires = t.Expires.Format(time.RFC3339)
 					}
-					rows = append(rows, []string{string(t.ID), t.User, string(t.Role), string(t.Scope), string(t.Status()), expires,
-						t.Description})
+					rows = append(rows, []string{
+						string(t.ID), t.User, string(t.Role), string(t.Scope), string(t.Status()), expires, t.Description,
+					})
 				}
 				c.text.Table([]string{"ID", "USER", "ROLE", "WORKSPACES", "STATUS", "EXPIRES", "DESCRIPTION"}, rows)
 				return nil

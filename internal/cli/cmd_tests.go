@@ -23,7 +23,9 @@ func testCommand() command {
 		name: "test", narrates: true,
 		summary: "Run the tests in .tftest.hcl files",
 		about: "Each run block plans or applies the configuration, on a state of the test's own, and judges its assertions. " +
-			"Unless its providers are mocked, it makes real objects. They are destroyed at the end of the file, even after one interrupt; any that cannot be are named, and their state is kept.",
+			"Unless its providers are mocked, it makes real objects. " +
+			"They are destroyed at the end of the file, even after one interrupt; any that cannot be are named, " +
+			"and their state is kept.",
 		example: "loam test\nloam test -filter=tests/network.tftest.hcl -verbose\nloam test -junit-xml=report.xml",
 		setup: func(f *flags) action {
 			f.variables()
@@ -33,7 +35,8 @@ func testCommand() command {
 			filters := f.list("filter", "Run only this test `FILE`, named from the working directory. May be repeated.")
 			verbose := f.Bool("verbose", false, "Show each run's plan or state.")
 			junit := f.String("junit-xml", "", "Also write the results to a `FILE`, as JUnit XML.")
-			module := f.String("cloud-run", "", "Run the tests on HCP Terraform, as those of the private module at this `SOURCE`.")
+			module := f.String("cloud-run", "",
+				"Run the tests on HCP Terraform, as those of the private module at this `SOURCE`.")
 			return func(ctx context.Context, c *invocation, _ []string) hcl.Diagnostics {
 				if *module != "" && *junit != "" {
 					return c.usageError("The flag -junit-xml needs tests that run here, so it cannot be used with -cloud-run.")
@@ -50,7 +53,8 @@ func testCommand() command {
 // testDirectory declares -test-directory, and makes the test files part of the configuration.
 func (f *flags) testDirectory() {
 	f.c.options.TestDir = tests.DefaultDir
-	f.Func("test-directory", "Look for test files in this `DIRECTORY`, besides the working one (default tests).", func(dir string) error {
+	const help = "Look for test files in this `DIRECTORY`, besides the working one (default tests)."
+	f.Func("test-directory", help, func(dir string) error {
 		if !filepath.IsLocal(dir) {
 			return errors.New("it must be a relative path inside the working directory")
 		}
@@ -63,7 +67,8 @@ func runTestsRemotely(ctx context.Context, c *invocation, source string, filters
 	c.input = false
 	module, err := tfaddr.ParseModuleSource(source)
 	if err != nil || module.Subdir != "" || module.Package.Host == tfaddr.DefaultModuleRegistryHost {
-		return c.usageError("The flag -cloud-run needs a module of a private registry, as in app.terraform.io/ORGANIZATION/NAME/PROVIDER.")
+		return c.usageError("The flag -cloud-run needs a module of a private registry, as in " +
+			"app.terraform.io/ORGANIZATION/NAME/PROVIDER.")
 	}
 	if _, events := view.Parts(c.view); verbose && events == nil {
 		return c.usageError("With -cloud-run, the plans and states of -verbose come only as events. Add -json or -json-into.")
@@ -96,7 +101,8 @@ func runTests(ctx context.Context, c *invocation, filters []string, reporter vie
 	}
 	c.report(diags)
 	c.whenAborted(func() {
-		fmt.Fprintf(c.stderr, "\nWhatever the test has made is still there. Its state is in %s, and the next \"loam test\" names the objects.\n", tests.StatesDir(c.project))
+		fmt.Fprintf(c.stderr, "\nWhatever the test has made is still there. "+
+			"Its state is in %s, and the next \"loam test\" names the objects.\n", tests.StatesDir(c.project))
 	})
 	reporter.Found(files)
 	results, diags := tests.Run(ctx, c.project, files, reporter)

@@ -32,7 +32,8 @@ func (s *Settings) resolveAlias(ctx context.Context) (host svchost.Hostname, tok
 		host, token, err = s.generic(ctx)
 	}
 	if err == nil && (host == "" || host == GenericHost) {
-		err = errors.New(string(GenericHost) + " stands for the host of a cloud or remote backend, and this configuration has none; " +
+		err = errors.New(string(GenericHost) + " stands for the host of a cloud or remote backend, " +
+			"and this configuration has none; " +
 			"write the registry's own name, or describe it in a host block of the CLI configuration")
 	}
 	return host, token, err

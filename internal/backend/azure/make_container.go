@@ -24,7 +24,8 @@ func (b *Backend) MakeBucket(ctx context.Context) error {
 	versioned, err := b.keepsVersions(ctx)
 	switch {
 	case err != nil:
-		return fmt.Errorf("whether the storage account has blob versioning is not known (%w), and %w", err, backend.ErrNotVersioned)
+		return fmt.Errorf("whether the storage account has blob versioning is not known (%w), and %w", err,
+			backend.ErrNotVersioned)
 	case !versioned:
 		return fmt.Errorf("the storage account has no blob versioning, and %w. Its owner can turn it on with "+
 			"az storage account blob-service-properties update --account-name %s --enable-versioning true",

@@ -36,7 +36,8 @@ func StartTests(ctx context.Context, host backend.Host, request TestRequest) (*T
 		return nil, err
 	}
 	if server.own != nil {
-		return nil, fmt.Errorf("%s is a loam server, which has no module registry; run the tests without -cloud-run", server.hostname)
+		return nil, fmt.Errorf("%s is a loam server, which has no module registry; run the tests without -cloud-run",
+			server.hostname)
 	}
 	id := tfe.NewPrivateRegistryModuleID(request.Module.Namespace, request.Module.Name, request.Module.TargetSystem)
 	module, err := server.api.RegistryModules.Read(ctx, id)

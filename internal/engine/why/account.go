@@ -115,7 +115,7 @@ func (ac *accountant) account(r *change.Resource) *account {
 	i := ac.objects.instances(r.Addr.Group).byKey[r.Addr.Key]
 	switch {
 	case r.Addr.Deposed != "":
-		a.action, a.own = forced(r, "left over from a replacement that did not finish"), true
+		a.action, a.own = forced(r, r.Reason.Describe(r.Addr)), true
 	case ac.objects.plan.Mode == change.Destroy:
 		a.action, a.own = destroying(), true
 	case removes(r) || block == nil || m == nil:
@@ -140,7 +140,8 @@ func (ac *accountant) account(r *change.Resource) *account {
 	case r.Action == change.Read:
 		a.whole, a.own = &Step{Kind: Data, Address: r.Addr.String(), At: block.Range, Note: "read during the apply"}, true
 	default:
-		a.whole, a.own = written(block.Range, "no argument differs: its provider asks for the change, or other values are sensitive"), true
+		const note = "no argument differs: its provider asks for the change, or other values are sensitive"
+		a.whole, a.own = written(block.Range, note), true
 	}
 	return a
 }
@@ -173,11 +174,11 @@ func (ac *accountant) accountForRead(i *instance) *account {
 func (ac *accountant) force(r *change.Resource, i *instance, block *config.Resource, s *scope, a *account) *Step {
 	var step *Step
 	if i.prior != nil && i.prior.Tainted {
-		step, a.own = forced(r, "it is tainted"), true
+		step, a.own = forced(r, change.ReplaceTainted.Describe(r.Addr)), true
 	}
 	switch r.Reason {
 	case change.ReplaceByRequest:
-		step, a.own = forced(r, "asked for with -replace"), true
+		step, a.own = forced(r, change.ReplaceByRequest.Describe(r.Addr)), true
 	case change.ReplaceByTriggers:
 		for _, expr := range block.ReplaceTriggeredBy {
 			trigger := Step{Kind: Forced, Address: r.Addr.String(), At: expr.Range(), Note: "replace_triggered_by"}
@@ -204,9 +205,8 @@ func (ac *accountant) pending(block *config.Resource, s *scope) (step *Step) {
 	}
 	follow(s.module, block.DependsOn)
 	for _, name := range slices.Sorted(maps.Keys(ac.bodies[block.Body])) {
-		follow(s.module, slices.DeleteFunc(slices.Clone(ac.eval.references(ac.bodies[block.Body][name])), func(r hcl.Traversal) bool {
-			return r.RootName() == "module"
-		}))
+		references := slices.Clone(ac.eval.references(ac.bodies[block.Body][name]))
+		follow(s.module, slices.DeleteFunc(references, func(r hcl.Traversal) bool { return r.RootName() == "module" }))
 	}
 	for m := s.module; m.caller != nil; m = m.caller.module {
 		follow(m.caller.module, m.config.Call.DependsOn)

@@ -40,7 +40,9 @@ func (ac *accountant) accountForArguments(a *account, i *instance, block *config
 			continue
 		}
 		name := nameOf(at[0])
-		place := editing{instance: i, block: block, path: at, schema: shape.Block.Attributes[name], source: source{arguments[name], s, at[1:]}}
+		place := editing{
+			instance: i, block: block, path: at, schema: shape.Block.Attributes[name], source: source{arguments[name], s, at[1:]},
+		}
 		from := ac.traceEdit(a, place, places)
 		if from == nil {
 			continue

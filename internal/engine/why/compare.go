@@ -204,7 +204,7 @@ func isBlank(v cty.Value) bool {
 	if isCollection(v) {
 		return v.LengthInt() == 0
 	}
-	return v.IsNull() || v.RawEquals(cty.StringVal("")) || v.RawEquals(cty.False) || v.RawEquals(cty.Zero)
+	return v.IsKnown() && propose.IsBlank(v)
 }
 
 // gives reports whether a value of the configuration, before any conversion, would be stored as stored.
@@ -237,7 +237,8 @@ func givesSet(configured, stored cty.Value) bool {
 		return true
 	}
 	elements, others := configured.AsValueSlice(), stored.AsValueSlice()
-	return len(elements) == len(others) && !slices.ContainsFunc(elements, func(v cty.Value) bool { return !givesOneOf(v, others) })
+	unmatched := func(v cty.Value) bool { return !givesOneOf(v, others) }
+	return len(elements) == len(others) && !slices.ContainsFunc(elements, unmatched)
 }
 
 func givesOneOf(configured cty.Value, stored []cty.Value) bool {
@@ -259,7 +260,8 @@ func givesWhereSet(configured, stored cty.Value) bool {
 	return gives(configured, stored)
 }
 
-// sameJSON reports whether two strings hold one JSON document, which providers space, and fill with empty members, in their own way.
+// sameJSON reports whether two strings hold one JSON document, which providers space, and fill with empty members, in
+// their own way.
 func sameJSON(configured, stored cty.Value) bool {
 	if !strings.ContainsAny(configured.AsString(), "{[") {
 		return false

@@ -35,10 +35,14 @@ func (ac *accountant) repeatedCall(m *module, step addr.Step) repeated {
 }
 
 func (ac *accountant) repeatedResource(at addr.Instance, block *config.Resource) repeated {
-	return repeated{block.Repetition, ac.eval.module(at.Module), at.String(), block.Range, at.Key, ac.objects.instances(at.Group).stored}
+	return repeated{
+		Repetition: block.Repetition, module: ac.eval.module(at.Module), address: at.String(), at: block.Range,
+		key: at.Key, stored: ac.objects.instances(at.Group).stored,
+	}
 }
 
-// creation explains a new instance: by the outermost block that had others but not this one, or else by all that could have had none.
+// creation explains a new instance: by the outermost block that had others but not this one, or else by all that could
+// have had none.
 func (ac *accountant) creation(at addr.Instance, block *config.Resource, a *account) *Step {
 	var levels []repeated
 	m := ac.eval.root

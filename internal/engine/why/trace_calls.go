@@ -233,7 +233,8 @@ func (t *tracer) traceTemplate(e *hclsyntax.TemplateExpr, s *scope, q question) 
 	}
 	parts := e.Parts
 	if hasLiterals(old, parts) {
-		parts = slices.DeleteFunc(slices.Clone(parts), func(part hclsyntax.Expression) bool { return len(t.eval.references(part)) == 0 })
+		isConstant := func(part hclsyntax.Expression) bool { return len(t.eval.references(part)) == 0 }
+		parts = slices.DeleteFunc(slices.Clone(parts), isConstant)
 	}
 	return t.traceAll(s, q.whole(), parts...)
 }
@@ -245,7 +246,8 @@ func hasLiterals(text string, parts []hclsyntax.Expression) bool {
 		if !ok || !isString(literal.Val) {
 			continue
 		}
-		if _, text, ok = strings.Cut(text, literal.Val.AsString()); !ok {
+		_, text, ok = strings.Cut(text, literal.Val.AsString())
+		if !ok {
 			return false
 		}
 	}

@@ -51,7 +51,8 @@ func (t *tracer) traceFor(e *hclsyntax.ForExpr, s *scope, q question) *Step {
 	return join(steps...)
 }
 
-// traceTurns hands each turn of a loop the old element that it gave. If it has another number of turns, its collection is suspect.
+// traceTurns hands each turn of a loop the old element that it gave.
+// If it has another number of turns, its collection is suspect.
 func (t *tracer) traceTurns(e *hclsyntax.ForExpr, l *loop, s *scope, q question) *Step {
 	elements := make([]cty.Value, len(l.turns))
 	for i, turn := range l.turns {

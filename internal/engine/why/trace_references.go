@@ -70,7 +70,9 @@ func (t *tracer) variableCause(m *module, v *config.Variable) *Step {
 	if cause := t.variables[key]; cause != nil {
 		return cause
 	}
-	cause := &Step{Kind: Variable, Address: m.addr.Qualify("var." + v.Name), At: v.Range, Note: "its default", Possible: true, blames: true}
+	cause := &Step{
+		Kind: Variable, Address: m.addr.Qualify("var." + v.Name), At: v.Range, Note: "its default", Possible: true, blames: true,
+	}
 	t.variables[key] = cause
 	source, isSet := t.objects.plan.VariableSources[v.Name]
 	switch {
@@ -219,9 +221,12 @@ func (t *tracer) traceInstance(i *instance, block *config.Resource, q question) 
 			return nil
 		}
 		// One that gives what the state has may still have changed since the object was applied.
-		cause := &Step{Kind: Data, Address: i.addr.String(), Attribute: attribute, At: block.Range, Possible: !changes, blames: !changes}
+		cause := &Step{
+			Kind: Data, Address: i.addr.String(), Attribute: attribute, At: block.Range, Possible: !changes, blames: !changes,
+		}
 		if changes && t.suspects {
-			return join(cause, through(Step{Kind: Value, Address: cause.Address, At: block.Range}, t.accountant.accountForRead(i).whole))
+			read := t.accountant.accountForRead(i).whole
+			return join(cause, through(Step{Kind: Value, Address: cause.Address, At: block.Range}, read))
 		}
 		return cause
 	}

@@ -146,7 +146,9 @@ func (ev *evaluator) instanceScope(m *module, r config.Repetition, key addr.Key)
 	case r.Count != nil && key.Kind() == addr.IntKey:
 		return &scope{module: m, outer: m.scope, name: "count", role: countObject, key: key}
 	case r.ForEach != nil && key.Kind() == addr.StringKey:
-		return &scope{module: m, outer: m.scope, name: "each", role: eachObject, key: key, collection: ev.native(r.ForEach), around: m.scope}
+		return &scope{
+			module: m, outer: m.scope, name: "each", role: eachObject, key: key, collection: ev.native(r.ForEach), around: m.scope,
+		}
 	}
 	return m.scope
 }
@@ -164,7 +166,8 @@ func (ev *evaluator) references(expr hclsyntax.Expression) []hcl.Traversal {
 	return remember(ev.referred, expr, expr.Variables)
 }
 
-// narrow returns the outermost scope in which some references mean the same, so that instances share what does not tell them apart.
+// narrow returns the outermost scope in which some references mean the same, so that instances share what does not
+// tell them apart.
 func (s *scope) narrow(references []hcl.Traversal) *scope {
 	for s.outer != nil && !slices.ContainsFunc(references, func(r hcl.Traversal) bool { return r.RootName() == s.name }) {
 		s = s.outer
@@ -231,7 +234,8 @@ func (ev *evaluator) fails(expr hclsyntax.Expression, s *scope) bool {
 }
 
 func (ev *evaluator) evaluate(expr hclsyntax.Expression, s *scope, when moment) cty.Value {
-	ctx := remember(ev.contexts, placed{expr, s.module.scope, when}, func() *hcl.EvalContext { return ev.context(expr, s, when) })
+	ctx := remember(ev.contexts, placed{expr, s.module.scope, when},
+		func() *hcl.EvalContext { return ev.context(expr, s, when) })
 	ready := hcl.Expression(expr)
 	if s.outer != nil {
 		ctx = ctx.NewChild()

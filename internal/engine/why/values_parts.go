@@ -40,7 +40,9 @@ func (ev *evaluator) loopOf(e *hclsyntax.ForExpr, s *scope, when moment) *loop {
 }
 
 func turnOf(e *hclsyntax.ForExpr, s *scope, key addr.Key, member cty.Value) *scope {
-	turn := &scope{module: s.module, outer: s, name: e.ValVar, role: loopValue, key: key, member: member, collection: e.CollExpr, around: s}
+	turn := &scope{
+		module: s.module, outer: s, name: e.ValVar, role: loopValue, key: key, member: member, collection: e.CollExpr, around: s,
+	}
 	if e.KeyVar != "" {
 		inner := *turn
 		inner.outer, inner.name, inner.role = turn, e.KeyVar, loopKey

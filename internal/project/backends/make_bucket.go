@@ -37,7 +37,8 @@ func (s *States) makeBucket(ctx context.Context, kind string, o InitOptions) hcl
 	}
 	answer, err := s.project.Ask(ctx, prompt.Question{
 		Title: "The place for the states does not exist. Do you want to create it?",
-		Detail: description + "\nIf this project has a state already, its name or the account is wrong, and you should say no.\n" +
+		Detail: description + "\nIf this project has a state already, its name or the account is wrong, " +
+			"and you should say no.\n" +
 			"Only \"yes\" goes ahead.",
 	})
 	switch {
@@ -50,7 +51,8 @@ func (s *States) makeBucket(ctx context.Context, kind string, o InitOptions) hcl
 	}
 	err = maker.MakeBucket(ctx)
 	if errors.Is(err, backend.ErrNotVersioned) {
-		diags = diags.Extend(diag.Warnf(diag.Nowhere(), "The states may not be versioned", "The place for them is made, but %s.", err))
+		diags = diags.Extend(diag.Warnf(diag.Nowhere(), "The states may not be versioned",
+			"The place for them is made, but %s.", err))
 	} else if err != nil {
 		return diag.FromErr(cannotMakeBucket, err)
 	}

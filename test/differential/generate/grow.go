@@ -68,7 +68,8 @@ func (g *generator) lifecycle(b *block) lifecycle {
 		l.createBeforeDestroy = oneOf(g, "true", "true", "true", "true", "false")
 	}
 	if g.chance(18) {
-		l.ignoreChanges = oneOf(g, "all", "[input]", "[triggers_replace]", "[input, triggers_replace]", `[input["a"]]`, "[input[0]]")
+		l.ignoreChanges = oneOf(g, "all", "[input]", "[triggers_replace]", "[input, triggers_replace]", `[input["a"]]`,
+			"[input[0]]")
 	}
 	if g.chance(22) {
 		trigger := g.reference(only(b.earlier(), resource))

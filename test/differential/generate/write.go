@@ -199,7 +199,8 @@ func (w *writer) lifecycle(b *block) string {
 	}
 	if l.precondition != nil {
 		// A condition must refer to something, hence the variable.
-		out.line("precondition {\ncondition = %s != \"never${var.size}\"\nerror_message = \"Before.\"\n}", w.scope(b).text(l.precondition))
+		out.line("precondition {\ncondition = %s != \"never${var.size}\"\nerror_message = \"Before.\"\n}",
+			w.scope(b).text(l.precondition))
 	}
 	if l.postcondition {
 		out.line("postcondition {\ncondition = self.id != \"\"\nerror_message = \"After.\"\n}")

@@ -13,7 +13,8 @@
 //
 // modern, on terraform-plugin-framework and protocol 6, has:
 //
-//	resource modern_thing    secret (sensitive), password (write-only; its length is logged), settings = {size, token (sensitive)},
+//	resource modern_thing    secret (sensitive), password (write-only; its length is logged),
+//	                         settings = {size, token (sensitive)},
 //	                         rules = [{port, protocol (default "tcp")}], disk {size} blocks; the identity {id}; import by either;
 //	                         schema version 1 (version 0 called value "text"); a move from legacy_thing
 //	data modern_thing        id; gives name and value
@@ -29,9 +30,11 @@
 // legacy, on SDKv2 and protocol 5, has:
 //
 //	provider                 region: required unless LEGACY_REGION is set
-//	resource legacy_thing    password (write-only), tags, rule {port, note} blocks as a set, route {to, via} as blocks or an attribute,
-//	                         text (deprecated), the computed region; import by ID; it prints the value when it creates
-//	resource legacy_network  conflicting, defaulted and unreadable arguments; only imported, from the attributes in the file ID.network
+//	resource legacy_thing    password (write-only), tags, rule {port, note} blocks as a set,
+//	                         route {to, via} as blocks or an attribute, text (deprecated), the computed region;
+//	                         import by ID; it prints the value when it creates
+//	resource legacy_network  conflicting, defaulted and unreadable arguments; only imported,
+//	                         from the attributes in the file ID.network
 //	data legacy_thing        id; gives name and value
 //
 // Under a name with "provisioner" in it, the program is a provisioner. It prints its argument message and the
@@ -65,7 +68,8 @@ func main() {
 		serveNextProtocol(cloud)
 		return
 	}
-	if err := providerserver.Serve(context.Background(), newModern, providerserver.ServeOpts{Address: "example.com/test/modern"}); err != nil {
+	options := providerserver.ServeOpts{Address: "example.com/test/modern"}
+	if err := providerserver.Serve(context.Background(), newModern, options); err != nil {
 		log.Fatal(err)
 	}
 }

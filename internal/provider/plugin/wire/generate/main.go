@@ -28,7 +28,8 @@ import (
 const fileName = "loam/wire.proto"
 
 // unused matches the messages that the client has no use for.
-const unused = `StateStore|StateByte|ChunkMeta|ockState$|^GetStates|^DeleteState|^GetMetadata|^GetFunctions|^GenerateResourceConfig|^StopProvider`
+const unused = `StateStore|StateByte|ChunkMeta|ockState$|^GetStates|^DeleteState|` +
+	`^GetMetadata|^GetFunctions|^GenerateResourceConfig|^StopProvider`
 
 // additions are the fields of protocol 6.11 that terraform-plugin-go's definition lacks, each after the line that opens
 // its message.
