@@ -68,26 +68,26 @@ linters:
             - { pkg: loam/internal/server, desc: imports point down }
             - { pkg: loam/internal/worker, desc: imports point down }
         wings-and-ground:
-          files: ["**/internal/{engine,lang,provider,store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git}/**", "!$test"]
+          files: ["**/internal/{engine,lang,provider,store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git,rest,arguments,*auth,version}/**", "!$test"]
           deny: *upper
         no-views:
-          files: ["**/internal/{engine,lang,provider,store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git}/**", "!$test"]
+          files: ["**/internal/{engine,lang,provider,store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git,rest,arguments,*auth,version}/**", "!$test"]
           deny:
             - { pkg: loam/internal/view, desc: imports point down }
             - { pkg: loam/internal/refactor, desc: imports point down }
         not-deciding:
-          files: ["**/internal/{store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git}/**", "!$test"]
+          files: ["**/internal/{store,backend,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git,rest,arguments,*auth,version}/**", "!$test"]
           deny:
             - { pkg: loam/internal/engine, desc: no wing imports another }
             - { pkg: loam/internal/lang, desc: no wing imports another }
             - { pkg: loam/internal/provider, desc: no wing imports another }
         not-remembering:
-          files: ["**/internal/{engine,lang,provider,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git}/**", "!$test"]
+          files: ["**/internal/{engine,lang,provider,install,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git,rest,arguments,*auth,version}/**", "!$test"]
           deny:
             - { pkg: loam/internal/store, desc: no wing imports another }
             - { pkg: loam/internal/backend, desc: no wing imports another }
         not-fetching:
-          files: ["**/internal/{engine,lang,provider,store,backend,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git}/**", "!$test"]
+          files: ["**/internal/{engine,lang,provider,store,backend,state,crypt,settings,addr,diag,mark,parts,limit,syntax,fsutil,git,rest,arguments,*auth,version}/**", "!$test"]
           deny:
             - { pkg: loam/internal/install, desc: no wing imports another }
         worker:
@@ -112,8 +112,8 @@ linters:
         plan:
           files: ["**/internal/engine/plan/**", "!$test"]
           deny:
-            - { pkg: loam/internal/engine/apply, desc: plan and apply share only package change }
+            - { pkg: loam/internal/engine/apply, desc: a plan reaches the apply only as package change }
         apply:
           files: ["**/internal/engine/apply/**", "!$test"]
           deny:
-            - { pkg: loam/internal/engine/plan, desc: plan and apply share only package change }
+            - { pkg: loam/internal/engine/plan, desc: a plan reaches the apply only as package change }

@@ -63,7 +63,8 @@ func (s *Schema) decode(name string, raw json.RawMessage) (cty.Value, error) {
 	f := s.fields[name]
 	if f.nested != nil {
 		var listed []json.RawMessage
-		if json.Unmarshal(raw, &listed) == nil && len(listed) <= 1 { // as OpenTofu records the exec block of kubernetes
+		err := json.Unmarshal(raw, &listed)
+		if err == nil && len(listed) <= 1 { // as OpenTofu records the exec block of kubernetes
 			if len(listed) == 0 {
 				return cty.NullVal(f.ty), nil
 			}
@@ -108,7 +109,8 @@ func (v *Values) knownTo(writer Record) cty.Value {
 	}
 	for name, value := range v.set {
 		var inner Record
-		if v.schema.fields[name].nested != nil && json.Unmarshal(writer[name], &inner) == nil {
+		err := json.Unmarshal(writer[name], &inner)
+		if err == nil && v.schema.fields[name].nested != nil {
 			value = v.inner(name).knownTo(inner)
 		}
 		all[name] = value

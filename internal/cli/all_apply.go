@@ -13,9 +13,9 @@ import (
 	"loam/internal/view"
 )
 
-func applyAll(ctx context.Context, all *allFlags, what *planning, look *planLook, approved bool) hcl.Diagnostics {
+func applyAll(ctx context.Context, all *allFlags, what *planning, display *planDisplay, approved bool) hcl.Diagnostics {
 	return all.run(ctx, func(s *setCommand) roots.Reports {
-		p := &setPlanning{setCommand: s, what: what, look: look}
+		p := &setPlanning{setCommand: s, what: what, display: display}
 		approve := func(plans roots.Plans, reports roots.Reports) roots.Reports {
 			return p.approve(ctx, plans, reports, approved)
 		}

@@ -15,15 +15,15 @@ import (
 	"loam/internal/view"
 )
 
-func planAll(ctx context.Context, all *allFlags, what *planning, look *planLook, out string, detailed bool) hcl.Diagnostics {
+func planAll(ctx context.Context, all *allFlags, what *planning, display *planDisplay, out string, detailed bool) hcl.Diagnostics {
 	return all.run(ctx, func(s *setCommand) roots.Reports {
-		p := &setPlanning{setCommand: s, what: what, look: look}
+		p := &setPlanning{setCommand: s, what: what, display: display}
 		plans, reports := p.plan(ctx)
 		if len(plans) == 0 && reports.HasErrors() {
 			return reports
 		}
 		failed := reports.HasErrors()
-		look.noteUnrefreshed(what, out != "")
+		display.noteUnrefreshed(what, out != "")
 		p.remark(plans, reports)
 		if out != "" {
 			reports = append(reports, s.SavePlans(ctx, plans, failed, out)...)
@@ -32,7 +32,7 @@ func planAll(ctx context.Context, all *allFlags, what *planning, look *planLook,
 		if reports.HasErrors() {
 			return reports
 		}
-		if out != "" && plans.HasChanges() && look.layout() != view.Markdown {
+		if out != "" && plans.HasChanges() && display.layout() != view.Markdown {
 			hintAtApply(s.c, out)
 		}
 		if detailed && plans.HasChanges() {
@@ -46,7 +46,7 @@ func planAll(ctx context.Context, all *allFlags, what *planning, look *planLook,
 type setPlanning struct {
 	*setCommand
 	what    *planning
-	look    *planLook
+	display *planDisplay
 	options plan.Options
 	renames map[*roots.Root]*foundRenames
 	rounds  int // that have been shown
@@ -61,7 +61,7 @@ func (p *setPlanning) plan(ctx context.Context) (roots.Plans, roots.Reports) {
 		return nil, roots.Reports{{Diagnostics: diags}}
 	}
 	// Warnings, and the count of the objects refreshed, would bury a summary, and break Markdown.
-	if p.look.layout() != view.Full {
+	if p.display.layout() != view.Full {
 		c.narrates = false
 		wasQuiet := c.quiet.Swap(true)
 		defer c.quiet.Store(wasQuiet)
@@ -79,7 +79,7 @@ func (p *setPlanning) plan(ctx context.Context) (roots.Plans, roots.Reports) {
 
 // readFlags sets the options of all roots, and of each.
 func (p *setPlanning) readFlags() (diags hcl.Diagnostics) {
-	if conflict := p.look.conflict(p.c.events); conflict != "" {
+	if conflict := p.display.conflict(p.c.events); conflict != "" {
 		return p.c.usageError("%s", conflict)
 	}
 	allowed, diags := p.allowedDestroys()
@@ -130,7 +130,7 @@ func (p *setPlanning) remark(plans roots.Plans, reports roots.Reports) {
 		}
 		found := p.renames[planned.Root]
 		if planned.Plan != nil {
-			planned.Plan.Remarks = p.look.remarks(found.Findings, p.views[planned.Root.Name].Describe(diags))
+			planned.Plan.Remarks = p.display.remarks(found.Findings, p.views[planned.Root.Name].Describe(diags))
 		}
 		found.Findings = nil
 	}
@@ -141,7 +141,7 @@ func (p *setPlanning) show(ctx context.Context, plans roots.Plans, failed bool) 
 	review := view.Review{Failed: failed}
 	for _, root := range p.Roots {
 		shown := view.RootPlan{Name: root.Name, Plan: plans.Of(root)}
-		shown.Labels = p.look.labels(ctx, p.c, root.Project, shown.Plan)
+		shown.Labels = p.display.labels(ctx, p.c, root.Project, shown.Plan)
 		if shown.Plan != nil || p.rounds == 0 {
 			review.Roots = append(review.Roots, shown)
 		}
@@ -150,7 +150,7 @@ func (p *setPlanning) show(ctx context.Context, plans roots.Plans, failed bool) 
 		review.LeftOut = roots.Names(p.LeftOut)
 	}
 	p.rounds++
-	p.c.view.Plans(review, p.look.options())
+	p.c.view.Plans(review, p.display.options())
 }
 
 func reviewOf(plans roots.Plans) (review view.Review) {

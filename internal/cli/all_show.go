@@ -19,17 +19,17 @@ func (s showing) savedSet(ctx context.Context, c *invocation, path string) hcl.D
 	switch {
 	case reports.HasErrors(), c.json.printed:
 	case s.root != "":
-		s.look.show(ctx, c, saved.Plans[0].Root.Project, saved.Plans[0].Plan)
-		s.look.recall(c, "", saved.Plans[0].Plan)
+		s.display.show(ctx, c, saved.Plans[0].Root.Project, saved.Plans[0].Plan)
+		s.display.recall(c, "", saved.Plans[0].Plan)
 	default:
 		review := reviewOf(saved.Plans)
 		review.LeftOut = saved.LeftOut
 		for i, planned := range saved.Plans {
-			review.Roots[i].Labels = s.look.labels(ctx, c, planned.Root.Project, planned.Plan)
+			review.Roots[i].Labels = s.display.labels(ctx, c, planned.Root.Project, planned.Plan)
 		}
-		c.view.Plans(review, s.look.options())
+		c.view.Plans(review, s.display.options())
 		for _, planned := range saved.Plans {
-			s.look.recall(c, planned.Root.Name, planned.Plan)
+			s.display.recall(c, planned.Root.Name, planned.Plan)
 		}
 	}
 	return set.conclude(reports)

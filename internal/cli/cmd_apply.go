@@ -44,7 +44,7 @@ func destroyCommand() command {
 
 func applyAction(f *flags, destroy bool) action {
 	f.running()
-	what, look := f.planning(), f.planLook()
+	what, display := f.planning(), f.planDisplay()
 	approved := f.Bool("auto-approve", false, "Do not ask for approval.")
 	all := f.manyRoots()
 	var roundOut string
@@ -67,14 +67,14 @@ func applyAction(f *flags, destroy bool) action {
 		}
 		what.destroy = what.destroy || destroy
 		if all.wanted() {
-			return applyAll(ctx, all, what, look, *approved)
+			return applyAll(ctx, all, what, display, *approved)
 		}
 		ranRemotely, diags := remotely(ctx, c, f, what, remoteGoal{apply: true, approved: *approved})
 		if ranRemotely {
 			return diags
 		}
-		p, options, diags := makePlan(ctx, c, what, look)
-		review := &roundReview{c: c, look: look, approved: *approved}
+		p, options, diags := makePlan(ctx, c, what, display)
+		review := &roundReview{c: c, display: display, approved: *approved}
 		diags = review.approve(ctx, p, diags)
 		if diags.HasErrors() {
 			return diags
@@ -93,7 +93,7 @@ func applyAction(f *flags, destroy bool) action {
 // roundReview shows the plan of each round of an apply, and asks whether to carry it out.
 type roundReview struct {
 	c        *invocation
-	look     *planLook
+	display  *planDisplay
 	approved bool            // with -auto-approve
 	shown    hcl.Diagnostics // the warnings so far
 }
@@ -101,8 +101,8 @@ type roundReview struct {
 // approve returns an error unless the plan, which may be nil or incomplete, is to be applied.
 func (r *roundReview) approve(ctx context.Context, p *change.Plan, diags hcl.Diagnostics) hcl.Diagnostics {
 	if p != nil {
-		r.look.remark(r.c, p, withoutRepeats(slices.Clone(diags), r.shown))
-		r.look.show(ctx, r.c, r.c.project, p)
+		r.display.remark(r.c, p, withoutRepeats(slices.Clone(diags), r.shown))
+		r.display.show(ctx, r.c, r.c.project, p)
 	}
 	diags = withoutRepeats(diags, r.shown)
 	if diags.HasErrors() {

@@ -26,7 +26,7 @@ func planCommand() command {
 		example: "loam plan\nloam plan -summary -var-file=prod.tfvars\nloam plan -out=prod.plan && loam apply prod.plan",
 		setup: func(f *flags) action {
 			f.running()
-			what, look := f.planning(), f.planLook()
+			what, display := f.planning(), f.planDisplay()
 			out := f.String("out", "", "Save the plan as a `FILE` that apply carries out exactly.")
 			f.StringVar((*string)(&what.configOut), "generate-config-out", "",
 				"Write a block for each import target that has none to a new `FILE`, and plan with it.")
@@ -41,26 +41,26 @@ func planCommand() command {
 					return c.usageError("The flag -after-round works on one root, and not on many.")
 				}
 				if all.wanted() {
-					return planAll(ctx, all, what, look, *out, *detailed)
+					return planAll(ctx, all, what, display, *out, *detailed)
 				}
 				done, diags := remotely(ctx, c, f, what, remoteGoal{out: *out, detailed: *detailed})
 				if done {
 					return diags
 				}
-				p, _, diags := makePlan(ctx, c, what, look)
+				p, _, diags := makePlan(ctx, c, what, display)
 				if p == nil {
 					return diags
 				}
-				look.noteUnrefreshed(what, *out != "")
-				look.remark(c, p, diags)
+				display.noteUnrefreshed(what, *out != "")
+				display.remark(c, p, diags)
 				if *out != "" {
 					diags = diags.Extend(c.project.Saved.Save(ctx, p, *out))
 				}
-				look.show(ctx, c, c.project, p)
+				display.show(ctx, c, c.project, p)
 				if diags.HasErrors() {
 					return diags
 				}
-				if *out != "" && p.HasChanges() && look.layout() != view.Markdown {
+				if *out != "" && p.HasChanges() && display.layout() != view.Markdown {
 					hintAtApply(c, *out)
 				}
 				if *detailed && p.HasChanges() {
@@ -80,8 +80,8 @@ func hintAtApply(c *invocation, file string) {
 
 // makePlan makes the plan that the flags ask for, and returns the options that it was made with.
 // It may return a plan that failed part of the way.
-func makePlan(ctx context.Context, c *invocation, what *planning, look *planLook) (*change.Plan, plan.Options, hcl.Diagnostics) {
-	if conflict := look.conflict(c.events); conflict != "" {
+func makePlan(ctx context.Context, c *invocation, what *planning, display *planDisplay) (*change.Plan, plan.Options, hcl.Diagnostics) {
+	if conflict := display.conflict(c.events); conflict != "" {
 		return nil, plan.Options{}, c.usageError("%s", conflict)
 	}
 	options, diags := what.options(c)
@@ -89,7 +89,7 @@ func makePlan(ctx context.Context, c *invocation, what *planning, look *planLook
 		return nil, options, diags
 	}
 	// Warnings, and a line for each object refreshed, would bury a summary, and break Markdown.
-	if look.layout() != view.Full {
+	if display.layout() != view.Full {
 		c.narrates = false
 		wasQuiet := c.quiet.Swap(true)
 		defer c.quiet.Store(wasQuiet)
@@ -101,18 +101,18 @@ func makePlan(ctx context.Context, c *invocation, what *planning, look *planLook
 		if diags.HasErrors() {
 			return nil, options, diags
 		}
-		look.notes = append(look.notes, generatedNote(len(options.Generated), what.configOut))
+		display.notes = append(display.notes, generatedNote(len(options.Generated), what.configOut))
 	}
 	if what.afterRound != "" {
 		p, planned := c.project.Saved.PlanAfterRound(ctx, options, what.afterRound)
 		return p, options, diags.Extend(planned)
 	}
-	options.Review = inspect.Reviewing(func(review *inspect.Review) { look.renames = rename.Find(review) })
+	options.Review = inspect.Reviewing(func(review *inspect.Review) { display.renames = rename.Find(review) })
 	p, planned := c.project.Plan(ctx, options)
 	diags = diags.Extend(planned)
 	// A rename is what a plan that fails on protection most often needs.
 	if what.movesOut != "" && p != nil && (p.Guarded || !diags.HasErrors()) {
-		diags = diags.Extend(look.writeMoves(ctx, c.project, what.movesOut))
+		diags = diags.Extend(display.writeMoves(ctx, c.project, what.movesOut))
 	}
 	return p, options, diags
 }

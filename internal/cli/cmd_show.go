@@ -23,7 +23,7 @@ func showCommand() command {
 			"loam show -json prod.plan",
 		setup: func(f *flags) action {
 			f.variables()
-			what := showing{look: f.planLook()}
+			what := showing{display: f.planDisplay()}
 			f.document()
 			f.StringVar(&what.planFile, "plan", "", "Show the saved plan in this `FILE`.")
 			f.StringVar(&what.root, "root", "", "Of a saved plan of many roots, show that of the root with this `NAME`.")
@@ -40,7 +40,7 @@ func showCommand() command {
 
 // showing is the flags of show.
 type showing struct {
-	look           *planLook
+	display        *planDisplay
 	planFile, root string
 	state, config  bool
 }
@@ -50,8 +50,8 @@ func (s showing) show(ctx context.Context, c *invocation, args []string) hcl.Dia
 	switch {
 	case moreThanOne(len(args) > 0, s.planFile != "", s.state, s.config, module):
 		return c.usageError("Give one thing to show: a file, -plan, -state, -config or -module.")
-	case s.look.conflict(c.json.printed) != "":
-		return c.usageError("%s", s.look.conflict(c.json.printed))
+	case s.display.conflict(c.json.printed) != "":
+		return c.usageError("%s", s.display.conflict(c.json.printed))
 	case (s.config || module) && c.documentOut() == nil:
 		return c.usageError("A configuration is shown only as JSON. Add -json.")
 	case len(args) > 0 && roots.IsPlanFile(args[0]):
@@ -82,7 +82,7 @@ func (s showing) file(ctx context.Context, c *invocation, path string) hcl.Diagn
 	switch {
 	case diags.HasErrors():
 		return diags
-	case run != nil && s.look.layout() != view.Full:
+	case run != nil && s.display.layout() != view.Full:
 		return c.usageError("A plan that is saved on a server is shown whole, or with -json.")
 	case run != nil:
 		return diags.Extend(showRun(ctx, c, run))
@@ -104,8 +104,8 @@ func (s showing) file(ctx context.Context, c *invocation, path string) hcl.Diagn
 	case c.json.printed:
 		return writePlanJSON(ctx, c, planned)
 	}
-	s.look.show(ctx, c, c.project, planned)
-	s.look.recall(c, "", planned)
+	s.display.show(ctx, c, c.project, planned)
+	s.display.recall(c, "", planned)
 	return diags.Extend(writePlanJSON(ctx, c, planned))
 }
 
@@ -122,7 +122,7 @@ func writePlanJSON(ctx context.Context, c *invocation, planned *change.Plan) hcl
 }
 
 func (s showing) storedState(ctx context.Context, c *invocation, stored *state.State) hcl.Diagnostics {
-	if s.look.layout() != view.Full {
+	if s.display.layout() != view.Full {
 		return c.usageError("The flags -summary and -markdown need a saved plan.")
 	}
 	stored, catalog, diags := c.project.WithSchemas(ctx, stored)

@@ -73,22 +73,22 @@ func someOf(instances []addr.Instance) string {
 }
 
 // writeMoves writes the moved blocks of the plan that was just made, if it has any renames.
-func (l *planLook) writeMoves(ctx context.Context, p *project.Project, out imports.NewFile) hcl.Diagnostics {
-	if l.renames == nil {
-		l.notes = append(l.notes, fmt.Sprintf("No rename was found, so %s is not written.", out))
+func (d *planDisplay) writeMoves(ctx context.Context, p *project.Project, out imports.NewFile) hcl.Diagnostics {
+	if d.renames == nil {
+		d.notes = append(d.notes, fmt.Sprintf("No rename was found, so %s is not written.", out))
 		return nil
 	}
 	readers, diags := out.Readers(ctx, p)
 	if diags.HasErrors() {
 		return diags
 	}
-	text, more := l.renames.Source(readers)
+	text, more := d.renames.Source(readers)
 	if more.HasErrors() {
 		return more
 	}
 	diags = diags.Extend(out.Write(p.Dir(), text))
 	if !diags.HasErrors() {
-		l.movesFile = out
+		d.movesFile = out
 	}
 	return diags
 }

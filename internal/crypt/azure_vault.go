@@ -91,8 +91,8 @@ func (v vaultKeys) fresh(ctx context.Context, _ []byte) (key, description []byte
 
 func (v vaultKeys) recall(ctx context.Context, _, description []byte) ([]byte, error) {
 	var stored vaultKey
-	if json.Unmarshal(description, &stored) != nil || len(stored.Ciphertext) == 0 ||
-		strings.Contains(stored.KeyVersion, ".") {
+	err := json.Unmarshal(description, &stored)
+	if err != nil || len(stored.Ciphertext) == 0 || strings.Contains(stored.KeyVersion, ".") {
 		return nil, errors.New("what is stored about the key is not what azure_vault writes")
 	}
 	answer, err := v.call(ctx, stored.KeyVersion, "decrypt", vaultMessage{

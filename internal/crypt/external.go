@@ -62,7 +62,7 @@ func (e externalKeys) run(ctx context.Context, input []byte) (answer externalAns
 	if err != nil {
 		return answer, err
 	}
-	if decoder.Decode(&answer) != nil {
+	if err := decoder.Decode(&answer); err != nil {
 		return answer, fmt.Errorf(`after its header, %s must print a JSON object with "keys", in base64, and "meta"`,
 			e.Command[0])
 	}

@@ -84,7 +84,8 @@ var errNoCiphertext = errors.New("the service's answer has no encrypted key")
 
 func (g gcpKeys) recall(ctx context.Context, _, description []byte) ([]byte, error) {
 	var stored ciphertext
-	if json.Unmarshal(description, &stored) != nil || len(stored.Ciphertext) == 0 {
+	err := json.Unmarshal(description, &stored)
+	if err != nil || len(stored.Ciphertext) == 0 {
 		return nil, errors.New("what is stored about the key is not what gcp_kms writes")
 	}
 	answer, err := g.call(ctx, "decrypt", gcpMessage{Ciphertext: stored.Ciphertext})

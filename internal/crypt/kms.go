@@ -58,7 +58,8 @@ func (k kmsKeys) fresh(ctx context.Context, _ []byte) (key, description []byte, 
 
 func (k kmsKeys) recall(ctx context.Context, _, description []byte) ([]byte, error) {
 	var wrapped wrappedKey
-	if json.Unmarshal(description, &wrapped) != nil || len(wrapped.Ciphertext) == 0 {
+	err := json.Unmarshal(description, &wrapped)
+	if err != nil || len(wrapped.Ciphertext) == 0 {
 		return nil, errors.New("what is stored about the key is not what aws_kms writes")
 	}
 	client, err := k.client(ctx)

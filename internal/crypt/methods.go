@@ -89,7 +89,8 @@ func (e externalMethod) run(ctx context.Context, command []string, request exter
 	}
 	// Nothing must ever pass for the content, or a state would be lost or taken for empty.
 	var answer externalMessage
-	if output.Decode(&answer) != nil || len(answer.Payload) == 0 && len(request.Payload) > 0 {
+	err = output.Decode(&answer)
+	if err != nil || len(answer.Payload) == 0 && len(request.Payload) > 0 {
 		return nil, fmt.Errorf(`after its header, %s must print a JSON object with a "payload" in base64`, command[0])
 	}
 	return answer.Payload, nil

@@ -77,7 +77,8 @@ func (b baoKeys) fresh(ctx context.Context, _ []byte) (key, description []byte, 
 
 func (b baoKeys) recall(ctx context.Context, _, description []byte) ([]byte, error) {
 	var stored ciphertext
-	if json.Unmarshal(description, &stored) != nil || len(stored.Ciphertext) == 0 {
+	err := json.Unmarshal(description, &stored)
+	if err != nil || len(stored.Ciphertext) == 0 {
 		return nil, errors.New("what is stored about the key is not what openbao writes")
 	}
 	opened, err := b.call(ctx, "decrypt", baoMessage{Ciphertext: string(stored.Ciphertext)})

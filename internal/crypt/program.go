@@ -44,7 +44,8 @@ func runProgram(
 		Version int    `json:"version"`
 	}
 	decoder := json.NewDecoder(bytes.NewReader(output))
-	if decoder.Decode(&header) != nil || header.Magic != magic || header.Version != 1 {
+	err = decoder.Decode(&header)
+	if err != nil || header.Magic != magic || header.Version != 1 {
 		return nil, fmt.Errorf(`%s must first print {"magic":%q,"version":1}`, command[0], magic)
 	}
 	return decoder, nil

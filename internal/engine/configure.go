@@ -62,11 +62,13 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 		return
 	}
 	written, diags := r.providerBody(at, n)
-	if !r.Report(diags) {
+	r.Report(diags)
+	if diags.HasErrors() {
 		return
 	}
 	value, diags := written.Value(scope)
-	if !r.Report(diag.About(at, diags)) {
+	r.Report(diag.About(at, diags))
+	if diags.HasErrors() {
 		return
 	}
 	r.registerBlockSecrets(written.Schema, value)
@@ -79,7 +81,8 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 		return
 	}
 	process, err := r.pool.Claim(r.ctx, at.Provider)
-	if !r.Report(Unavailable(at.Provider, err)) {
+	if err != nil {
+		r.Report(Unavailable(at.Provider, err))
 		return
 	}
 	diags = process.ValidateProvider(r.ctx, c.config)
@@ -89,7 +92,8 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	if diags.HasErrors() && c.deferral != nil {
 		return
 	}
-	if r.Report(diag.About(at, written.Place(redactForBlock(diags, written.Schema, value)))) {
+	r.Report(diag.About(at, written.Place(redactForBlock(diags, written.Schema, value))))
+	if !diags.HasErrors() {
 		c.process = process
 	}
 }
@@ -141,7 +145,8 @@ func (r *Pass) providerBody(at addr.ProviderInstance, n *graph.Node) (*body.Body
 		if !diags.HasErrors() {
 			return empty, diags
 		}
-		if fresh || !r.reload(r.ctx, at.Provider) {
+		changed := !fresh && r.reload(r.ctx, at.Provider)
+		if !changed {
 			return nil, diag.Errorf(place, "Provider needs a configuration",
 				"%s has no arguments, but needs some: %s Write them in a provider %q block.",
 				at, diags[0].Detail, at.Provider.Type)
@@ -200,7 +205,8 @@ func (r *Pass) providerOf(m *eval.Module, resource *graph.Resource, scope *hcl.E
 	default:
 		return at, true
 	}
-	if !r.Report(diags) {
+	r.Report(diags)
+	if diags.HasErrors() {
 		return at, false
 	}
 	key, err := convert.Convert(key, cty.String)

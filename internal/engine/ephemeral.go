@@ -60,7 +60,8 @@ func (r *Pass) open(i *Instance) (cty.Value, bool) {
 	value, granted, diags := i.Process.OpenEphemeral(r.ctx, i.Addr.Type, config.Value)
 	free()
 	done(!diags.HasErrors(), cty.NilVal)
-	if !i.ReportRedacted(diags) {
+	i.ReportRedacted(diags)
+	if diags.HasErrors() {
 		return cty.NilVal, false
 	}
 	l := &lease{Instance: i, Lease: granted, stop: make(chan struct{})}
@@ -87,7 +88,8 @@ func (l *lease) keepRenewing() {
 		done := l.pass.Track(event.Renew, l.Addr.Current(), cty.NilVal)
 		renewed, diags := l.Process.RenewEphemeral(l.pass.ctx, l.Addr.Type, l.Lease)
 		done(!diags.HasErrors(), cty.NilVal)
-		if !l.ReportRedacted(diags) {
+		l.ReportRedacted(diags)
+		if diags.HasErrors() {
 			return
 		}
 		l.Lease = renewed

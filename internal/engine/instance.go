@@ -134,7 +134,8 @@ type Config struct {
 // Config evaluates the instance's arguments and has the provider validate them.
 func (i *Instance) Config() (Config, bool) {
 	value, diags := i.Resource.Config.Value(i.Scope)
-	if !i.Report(diags) {
+	i.Report(diags)
+	if diags.HasErrors() {
 		return Config{}, false
 	}
 	var c Config
@@ -169,7 +170,8 @@ func (r *Pass) Meta(resource *graph.Resource) cty.Value {
 		return cty.NilVal
 	}
 	value, diags := resource.Meta.Value(r.Context(resource.Node.Module))
-	if !r.Report(diags) {
+	r.Report(diags)
+	if diags.HasErrors() {
 		return cty.NilVal
 	}
 	return mark.Strip(value)
@@ -201,7 +203,8 @@ func (i *Instance) Replan(prior provider.Object, config cty.Value, private []byt
 		planned, diags = i.Process.Plan(i.pass.ctx, request)
 		return diags
 	})
-	if !i.ReportRedacted(diags) {
+	i.ReportRedacted(diags)
+	if diags.HasErrors() {
 		return planned, false
 	}
 	if planned.Value == cty.NilVal || planned.Value.IsNull() || !planned.Value.IsKnown() {

@@ -20,7 +20,8 @@ import (
 func (e *Engine) Validate(ctx context.Context) hcl.Diagnostics {
 	// What the legacy SDK calls required varies with the environment, so a cached schema is not trusted to say
 	// that an argument is missing.
-	if len(e.Graph.Omissions) > 0 && e.reload(ctx, e.required...) {
+	changed := len(e.Graph.Omissions) > 0 && e.reload(ctx, e.required...)
+	if changed {
 		e.findings = e.build(ctx)
 		if e.findings.HasErrors() {
 			return diag.Sorted(e.findings)
@@ -77,12 +78,14 @@ func (v *validator) provider(p *graph.Provider, scope *hcl.EvalContext) {
 		return
 	}
 	value, diags := p.Config.Value(scope)
-	if !v.Report(diags) {
+	v.Report(diags)
+	if diags.HasErrors() {
 		return
 	}
 	v.registerBlockSecrets(p.Config.Schema, value)
 	process, err := v.pool.Shared(v.ctx, p.Addr.Provider)
-	if !v.Report(Unavailable(p.Addr.Provider, err)) {
+	if err != nil {
+		v.Report(Unavailable(p.Addr.Provider, err))
 		return
 	}
 	diags = process.ValidateProvider(v.ctx, mark.Strip(value))
@@ -94,7 +97,8 @@ func (v *validator) resource(i *Instance) {
 	source := i.Resource.ProviderConfig.Provider
 	var err error
 	i.Process, err = v.pool.Shared(v.ctx, source)
-	if !v.Report(Unavailable(source, err)) {
+	if err != nil {
+		v.Report(Unavailable(source, err))
 		return
 	}
 	if i.Addr.Mode == addr.Action {

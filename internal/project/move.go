@@ -15,7 +15,7 @@ import (
 	"loam/internal/state"
 	"loam/internal/store"
 	"loam/internal/store/protection"
-	"loam/internal/store/transfer"
+	"loam/internal/store/statemove"
 )
 
 const cannotMove = "Cannot move"
@@ -63,9 +63,9 @@ func MoveState(ctx context.Context, p *Project, request MoveRequest) ([]state.Mo
 	if err != nil {
 		return nil, diags.Extend(diag.FromErr(cannotMove, err))
 	}
-	moves, err := transfer.Transfer{
-		Source:      transfer.Side{Store: source, Session: session},
-		Destination: transfer.Side{Store: destination, Session: theirSession},
+	moves, err := statemove.Move{
+		Source:      statemove.Side{Store: source, Session: session},
+		Destination: statemove.Side{Store: destination, Session: theirSession},
 		Rewrite:     request.Rewrite, DryRun: request.DryRun,
 		Command: request.command(p.options.States.StatePath), Dir: dir,
 	}.Do(ctx)

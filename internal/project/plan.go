@@ -14,7 +14,7 @@ import (
 	"loam/internal/engine/plan"
 	"loam/internal/lang/config"
 	"loam/internal/store"
-	"loam/internal/store/transfer"
+	"loam/internal/store/statemove"
 )
 
 // Lock locks and recovers the state, and holds it until the project is closed. Every plan and apply shares this lock,
@@ -97,8 +97,8 @@ func (p *Project) Plan(ctx context.Context, options plan.Options) (*change.Plan,
 	)
 	reading.Go(func() { inFlight, inFlightDiags = p.Records.readInFlight(ctx) })
 	current, _ := p.States.Store(ctx) // Load has reported any error
-	var transfers transfer.Unfinished
-	reading.Go(func() { transfers = transfer.ReadUnfinished(ctx, current) })
+	var unfinished statemove.Unfinished
+	reading.Go(func() { unfinished = statemove.ReadUnfinished(ctx, current) })
 	slog.Info("planning", "mode", options.Mode, "serial", options.State.Serial, "objects", len(options.State.Objects))
 	planned, more := plan.Run(ctx, loaded.Engine, options)
 	if planned != nil {
@@ -109,7 +109,7 @@ func (p *Project) Plan(ctx context.Context, options plan.Options) (*change.Plan,
 	if diags.HasErrors() {
 		return planned, diags
 	}
-	diags = diags.Extend(transfers.Check(touchedBy(planned)))
+	diags = diags.Extend(unfinished.Check(touchedBy(planned)))
 	planned.Errored = diags.HasErrors()
 	return planned, diags
 }

@@ -10,10 +10,10 @@ import (
 	"loam/internal/project/backends"
 	"loam/internal/project/lazy"
 	"loam/internal/store/protection"
-	"loam/internal/store/transfer"
+	"loam/internal/store/statemove"
 )
 
-// Records reads and updates what loam keeps beside a project's state: the unfinished transfers, the creates that were
+// Records reads and updates what loam keeps beside a project's state: the unfinished moves, the creates that were
 // in flight when a run ended (records_in_flight.go), and the protected objects (records_protection.go).
 type Records struct {
 	states *backends.States
@@ -21,13 +21,13 @@ type Records struct {
 	protection lazy.Value[*protection.Record]
 }
 
-// CheckTransfers tells of each unfinished transfer into or out of the state, and refuses to touch its instances.
-func (r *Records) CheckTransfers(ctx context.Context, touched []addr.Instance) hcl.Diagnostics {
+// CheckMoves tells of each unfinished move into or out of the state, and refuses to touch its instances.
+func (r *Records) CheckMoves(ctx context.Context, touched []addr.Instance) hcl.Diagnostics {
 	current, diags := r.states.Store(ctx)
 	if diags.HasErrors() {
 		return diags
 	}
-	return diags.Extend(transfer.ReadUnfinished(ctx, current).Check(touched))
+	return diags.Extend(statemove.ReadUnfinished(ctx, current).Check(touched))
 }
 
 // touchedBy lists the instances that a plan changes, moves or imports, by their old and new addresses.

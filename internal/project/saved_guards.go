@@ -43,7 +43,7 @@ func (s *SavedPlans) loadForApply(ctx context.Context, planned *change.Plan) (Lo
 	diags = diags.Extend(s.checkOtherStates(ctx))
 	s.keepLaterProtection(ctx, planned, loaded)
 	diags = diags.Extend(s.checkProtection(ctx, planned, loaded.Session))
-	return loaded, diags.Extend(s.records.CheckTransfers(ctx, touchedBy(planned)))
+	return loaded, diags.Extend(s.records.CheckMoves(ctx, touchedBy(planned)))
 }
 
 // checkUnchanged refuses the saved plan if the state, the providers or the variables are no longer the same.

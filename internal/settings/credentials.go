@@ -50,7 +50,7 @@ func (s *Settings) Token(ctx context.Context, host svchost.Hostname) (string, er
 		return "", err
 	}
 	var document tokenDocument
-	if json.Unmarshal(answer, &document) != nil {
+	if err := json.Unmarshal(answer, &document); err != nil {
 		return "", fmt.Errorf("the credentials helper %q did not answer with a JSON object", s.helper.name)
 	}
 	s.tokens[host] = credential{token: document.Token}
@@ -147,8 +147,11 @@ func editCredentialsFile(path string, host svchost.Hostname, document json.RawMe
 			return nil, errors.New("it does not hold a JSON object")
 		}
 	}
-	if raw, ok := top["credentials"]; ok && (json.Unmarshal(raw, &hosts) != nil || hosts == nil) {
-		return nil, errors.New(`its "credentials" is not a JSON object`)
+	if raw, ok := top["credentials"]; ok {
+		err := json.Unmarshal(raw, &hosts)
+		if err != nil || hosts == nil {
+			return nil, errors.New(`its "credentials" is not a JSON object`)
+		}
 	}
 	for name := range hosts {
 		named, _ := ParseHost(name)

@@ -109,7 +109,7 @@ func readDockerFile(path string) ([]ociRule, error) {
 		Helpers map[string]string `json:"credHelpers"`
 		Store   string            `json:"credsStore"`
 	}
-	if json.Unmarshal(text, &file) != nil {
+	if err := json.Unmarshal(text, &file); err != nil {
 		return nil, errors.New("it is not the JSON of Docker's configuration")
 	}
 	rules := []ociRule{{"", OCILogin{Helper: file.Store}}}

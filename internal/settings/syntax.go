@@ -49,7 +49,8 @@ func parse(data []byte) (entries []entry, err error) {
 		return nil, err
 	}
 	if isJSON(data) { // the library takes JSON that is cut short
-		if wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{}))); ok {
+		err := json.Unmarshal(data, new(struct{}))
+		if wrong, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return nil, lineError{1 + bytes.Count(data[:wrong.Offset], []byte("\n")), wrong.Error()}
 		}
 	} else if diags := syntax.Check(data, ""); diags != nil {

@@ -169,7 +169,7 @@ func (d *decoder) fields() iter.Seq[[]byte] {
 func unmarshal[T any](d *decoder, what string) (v T) {
 	at := d.Offset()
 	raw := d.Raw()
-	if json.Unmarshal(raw, &v) != nil {
+	if err := json.Unmarshal(raw, &v); err != nil {
 		d.Failf(at, "this does not have the form of %s", what)
 	}
 	return v

@@ -15,7 +15,7 @@ func EncodeOutputs(outputs map[string]Output) []byte {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		before := w
 		w.Name(name).Open('{')
-		if writeTyped(&w, outputs[name].Value) != nil {
+		if err := writeTyped(&w, outputs[name].Value); err != nil {
 			w = before
 			continue
 		}

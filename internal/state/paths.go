@@ -13,7 +13,8 @@ func writePaths(w *rawjson.Writer, paths []cty.Path) {
 	for _, path := range paths {
 		w.Open('[')
 		for _, step := range path {
-			if !writeStep(w, step) {
+			written := writeStep(w, step)
+			if !written {
 				break // and so the whole of what holds the element is meant
 			}
 		}

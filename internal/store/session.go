@@ -43,7 +43,7 @@ func (s *Store) Open(ctx context.Context, access Access) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slot, cramped := s.slot.(backend.Cramped); cramped && s.options.HistoryKeep == "" {
+	if slot, limits := s.slot.(backend.HistoryLimiter); limits && s.options.HistoryKeep == "" {
 		keep = slot.DefaultVersions()
 	}
 	session := &Session{store: s, keepFile: access.Overwrite, history: pendingHistory{keep: keep}}

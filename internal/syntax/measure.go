@@ -281,7 +281,8 @@ func measureString(quoted []byte) *excess {
 	var text string
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return measure(quoted, bareTemplate)
-	} else if json.Unmarshal(quoted, &text) != nil { // the parser says why
+	}
+	if err := json.Unmarshal(quoted, &text); err != nil { // the parser says why
 		return nil
 	}
 	return measure([]byte(text), bareTemplate)

@@ -99,10 +99,11 @@ func forcedBy(r *change.Resource) string {
 		}
 	}
 	slices.Sort(names)
+	reason := change.ReplaceCannotUpdate.Describe(r.Addr)
 	if len(names) == 0 {
-		return change.ReplaceCannotUpdate.Describe(r.Addr)
+		return reason
 	}
-	return listed(slices.Compact(names), 4) + " cannot change in place"
+	return listed(slices.Compact(names), 4) + strings.TrimPrefix(reason, "it")
 }
 
 // origin says where the object comes from, if it is imported or moved.

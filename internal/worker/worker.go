@@ -42,11 +42,16 @@ type Options struct {
 	confinement *confinement // nil if Unconfined
 }
 
+// isBareHTTPS reports whether an address has a host, and neither a user nor a path.
+func isBareHTTPS(address *url.URL) bool {
+	hasPath := address.Path != "" && address.Path != "/"
+	return address.Scheme == "https" && address.Host != "" && address.User == nil && !hasPath
+}
+
 // ParseServer reads a server's address.
 func ParseServer(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
-	if err != nil || address.Scheme != "https" || address.Host == "" || address.User != nil || address.Path != "" &&
-		address.Path != "/" {
+	if err != nil || !isBareHTTPS(address) {
 		return nil, fmt.Errorf("%q is no server's address, such as https://loam.example.com:8443", text)
 	}
 	return &url.URL{Scheme: address.Scheme, Host: address.Host}, nil

@@ -153,7 +153,7 @@ func (a *agent) transact(ctx context.Context, operations ...operation) ([]entry,
 		Results []struct{ KV entry }
 		Errors  []struct{ What string }
 	}
-	if json.Unmarshal(reply.Body, &answer) != nil {
+	if err := json.Unmarshal(reply.Body, &answer); err != nil {
 		return nil, reply
 	}
 	for _, problem := range answer.Errors {

@@ -39,8 +39,12 @@ type manifest struct {
 
 // manifestIn returns the zero manifest for a value that is the state itself.
 func manifestIn(value []byte) manifest {
+	if !bytes.Contains(value, []byte(`"current-hash"`)) {
+		return manifest{}
+	}
 	var found manifest
-	if !bytes.Contains(value, []byte(`"current-hash"`)) || json.Unmarshal(value, &found) != nil || found.Hash == "" {
+	err := json.Unmarshal(value, &found)
+	if err != nil || found.Hash == "" {
 		return manifest{}
 	}
 	return found
@@ -69,7 +73,7 @@ func (s *slot) SideFiles() backend.SideFiles {
 	return backend.Under{Bucket: s.agent, Prefix: s.folder + backend.SideFilesSuffix}
 }
 
-// DefaultVersions implements backend.Cramped: every server of Consul keeps all keys in memory.
+// DefaultVersions implements backend.HistoryLimiter: every server of Consul keeps all keys in memory.
 func (s *slot) DefaultVersions() int { return 10 }
 
 func (s *slot) Get(ctx context.Context) (backend.Stored, error) {

@@ -98,6 +98,7 @@ func (b *Backend) Slot(_ context.Context, workspace string) (backend.Slot, error
 	return &slot{b, b.prefix + workspace + stateSuffix, b.prefix + workspace + ".tflock"}, nil
 }
 
+// Close frees the client's connections.
 func (b *Backend) Close() error {
 	b.states.client.Close()
 	return nil

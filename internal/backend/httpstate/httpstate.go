@@ -66,6 +66,7 @@ func (b *Backend) Slot(_ context.Context, workspace string) (backend.Slot, error
 	return b, b.Limits().Check(workspace)
 }
 
+// Close frees the client's connections.
 func (b *Backend) Close() error {
 	b.client.Close()
 	return nil

@@ -160,7 +160,8 @@ func (s *server) sendOnce(ctx context.Context, r request) (*rest.Reply, error) {
 // explain turns a refusal into an error, and marks those that callers tell apart.
 func explain(reply *rest.Reply) error {
 	var status struct{ Kind, Reason, Message string }
-	if json.Unmarshal(reply.Body, &status) != nil || status.Kind != "Status" {
+	err := json.Unmarshal(reply.Body, &status)
+	if err != nil || status.Kind != "Status" {
 		return reply // a proxy's, whose 404 says nothing about the object
 	}
 	switch status.Reason {

@@ -172,7 +172,8 @@ func (c *credentials) runPlugin(ctx context.Context) (*issued, error) {
 			program.Command, cmp.Or(context.Cause(ctx), err), bytes.TrimSpace(complaints.Bytes()))
 	}
 	var answer struct{ Status issued }
-	if json.Unmarshal(output, &answer) != nil || answer.Status.Token == "" && answer.Status.Certificate == "" {
+	err = json.Unmarshal(output, &answer)
+	if err != nil || answer.Status.Token == "" && answer.Status.Certificate == "" {
 		return nil, fmt.Errorf("%s must print an ExecCredential in JSON, with a token or a certificate", program.Command)
 	}
 	return &answer.Status, nil

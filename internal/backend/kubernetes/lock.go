@@ -79,8 +79,10 @@ func (s *slot) Unlock(ctx context.Context, id string) error {
 		case lease.Spec.Holder != id:
 			return holder(lease)
 		}
-		if s.deleted.Load() && s.leases.delete(ctx, lease.Metadata) == nil {
-			return nil
+		if s.deleted.Load() {
+			if err := s.leases.delete(ctx, lease.Metadata); err == nil {
+				return nil
+			}
 		}
 		lease.Spec.Holder = ""
 		delete(lease.Metadata.Annotations, recordAnnotation)

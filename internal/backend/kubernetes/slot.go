@@ -39,7 +39,7 @@ func (s *slot) Location() string {
 	return "kubernetes://" + origin.Host + strings.TrimRight(origin.Path, "/") + "/" + s.config.Namespace + "/" + s.name
 }
 
-// DefaultVersions implements backend.Cramped: each version is a Secret, which every controller that watches them keeps.
+// DefaultVersions implements backend.HistoryLimiter: each version is a Secret, which every controller that watches them keeps.
 func (s *slot) DefaultVersions() int { return 10 }
 
 // labels are those of the state's Secrets and its Lease. Terraform finds a state only if it has them all.

@@ -28,7 +28,10 @@ type Backend struct {
 
 // Open checks the arguments and finds the credentials.
 func Open(ctx context.Context, config Config, host backend.Host) (backend.Backend, error) {
-	if err := errors.Join(config.modernise(host.System.Getenv), config.check()); err != nil {
+	if err := config.modernise(host.System.Getenv); err != nil {
+		return nil, err
+	}
+	if err := config.check(); err != nil {
 		return nil, err
 	}
 	b := &Backend{bucket: &bucket{config: &config}}
@@ -96,6 +99,7 @@ func (b *Backend) Slot(_ context.Context, workspace string) (backend.Slot, error
 	return s, nil
 }
 
+// Close has nothing to free.
 func (b *Backend) Close() error { return nil }
 
 type slot struct {

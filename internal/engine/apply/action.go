@@ -56,7 +56,8 @@ func (a *applier) runActions(c *change.Resource, moment config.Event, caller cty
 		if onFailure == config.Continue && a.stop.Err() == nil {
 			diags = diag.AsWarnings(diags)
 		}
-		if a.Report(diags) {
+		a.Report(diags)
+		if !diags.HasErrors() {
 			continue
 		}
 		// Only a new object is tainted: one that was in use before is not given up because an action has failed.

@@ -33,7 +33,8 @@ func (a *applier) read(i *engine.Instance) bool {
 		return i.Resource.Check != nil
 	}
 	a.setValue(i.Addr, value)
-	if !a.record(0, state.Edit{Addr: i.Addr.Current(), Object: object}) {
+	ok = a.record(0, state.Edit{Addr: i.Addr.Current(), Object: object})
+	if !ok {
 		return false
 	}
 	return i.CheckPostconditions(value)
@@ -84,8 +85,10 @@ func (a *applier) make(i *engine.Instance, c *change.Resource) bool {
 	if !ok {
 		return false
 	}
-	hasActions := len(a.actions[i.Addr]) > 0
-	if hasActions && !a.runActionsBefore(c, engine.Marked(s, planned.Value, i.Sensitive(c, config))) {
+	if len(a.actions[i.Addr]) > 0 {
+		ok = a.runActionsBefore(c, engine.Marked(s, planned.Value, i.Sensitive(c, config)))
+	}
+	if !ok {
 		return false
 	}
 	operation, intent, tally := event.Update, journal.Update, &a.tally.Change
@@ -109,7 +112,8 @@ func (a *applier) make(i *engine.Instance, c *change.Resource) bool {
 			return suggestImport(diags, i.Addr, s, engine.Marked(s, planned.Value, config.Sensitive))
 		}
 	}
-	if !call.recordIntent() {
+	ok = call.recordIntent()
+	if !ok {
 		return false
 	}
 	done := a.Track(operation, c.Addr, before)
@@ -128,7 +132,8 @@ func (a *applier) make(i *engine.Instance, c *change.Resource) bool {
 
 // provisionAndUntaint runs a new object's provisioners and, if they succeed, records that it is no longer tainted.
 func (a *applier) provisionAndUntaint(i *engine.Instance, at addr.Object, value cty.Value, object state.Object) bool {
-	if !a.provisionNew(i, value) {
+	ok := a.provisionNew(i, value)
+	if !ok {
 		return false
 	}
 	object.Tainted = false

@@ -70,10 +70,12 @@ func (a *applier) provision(
 			diags = diag.Errorf(step.Range, "An argument is still unknown",
 				"The provisioner refers to an object that has not been made.")
 		}
-		if !a.Report(diag.About(at, diags)) {
+		a.Report(diag.About(at, diags))
+		if diags.HasErrors() {
 			return false
 		}
-		if !a.runProvisioner(at, step, arguments) {
+		ok := a.runProvisioner(at, step, arguments)
+		if !ok {
 			return false
 		}
 	}

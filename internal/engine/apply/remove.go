@@ -32,7 +32,11 @@ func (a *applier) remove(c *change.Resource) bool {
 		a.mu.Unlock()
 	}
 	process, ok := a.providerForDelete(c.Provider, at)
-	if !ok || !a.runActions(c, config.BeforeDestroy, c.Before) {
+	if !ok {
+		return false
+	}
+	ok = a.runActions(c, config.BeforeDestroy, c.Before)
+	if !ok {
 		return false
 	}
 	a.RegisterSecrets(c.Before)
@@ -49,7 +53,8 @@ func (a *applier) remove(c *change.Resource) bool {
 			return a.Report(diag.About(at, engine.RedactDiagnostics(diags, c.Before)))
 		},
 	}
-	if !call.recordIntent() {
+	ok = call.recordIntent()
+	if !ok {
 		return false
 	}
 	done := a.Track(event.Delete, at, c.Before)

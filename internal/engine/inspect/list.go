@@ -75,7 +75,9 @@ func (s *Survey) listInstance(i *engine.Instance) (cty.Value, bool) {
 	l.Config = engine.Marked(i.Resource.Schema, l.Config, nil)
 	include, diags := setting(i, i.Resource.IncludeResource, "include_resource", cty.False)
 	limit, more := setting(i, i.Resource.Limit, "limit", cty.NumberIntVal(defaultLimit))
-	if !i.Report(diags.Extend(more)) {
+	diags = diags.Extend(more)
+	i.Report(diags)
+	if diags.HasErrors() {
 		return cty.NilVal, false
 	}
 	l.Limit, _ = limit.AsBigFloat().Int64()
@@ -85,7 +87,8 @@ func (s *Survey) listInstance(i *engine.Instance) (cty.Value, bool) {
 	}
 	managed := addr.Group{Resource: addr.Resource{Type: i.Addr.Type, Name: i.Addr.Name}}
 	l.Schema, diags = s.p.SchemaOf(s.ctx, i.Provider.Provider, managed.Instance(addr.Key{}).Current())
-	if !i.Report(diags) {
+	i.Report(diags)
+	if diags.HasErrors() {
 		return cty.NilVal, false
 	}
 	s.lister.ListStarted(l)
@@ -93,7 +96,8 @@ func (s *Survey) listInstance(i *engine.Instance) (cty.Value, bool) {
 		Type: i.Addr.Type, Config: config.Value, IncludeResource: include.True(), Limit: l.Limit,
 	}
 	l.Found, diags = s.ask(i.Reading(), request)
-	if !i.Report(diags) {
+	i.Report(diags)
+	if diags.HasErrors() {
 		return cty.NilVal, false
 	}
 	s.lister.ListEnded(l)

@@ -126,7 +126,11 @@ func (p actions) planEvents(
 	for _, event := range events {
 		for block, trigger := range resource.Triggers {
 			cause := change.Trigger{Resource: c.Addr.Instance, Deposed: c.Addr.Deposed, Event: string(event), Block: block}
-			if slices.Contains(trigger.Events, event) && !p.planTrigger(m, trigger, cause, scope) {
+			if !slices.Contains(trigger.Events, event) {
+				continue
+			}
+			ok := p.planTrigger(m, trigger, cause, scope)
+			if !ok {
 				return false
 			}
 		}
@@ -137,7 +141,8 @@ func (p actions) planEvents(
 func (p actions) planTrigger(m *eval.Module, trigger *config.Trigger, cause change.Trigger, scope *hcl.EvalContext) bool {
 	if trigger.Condition != nil {
 		value, diags := trigger.Condition.Value(scope)
-		if !p.Report(diags) {
+		p.Report(diags)
+		if diags.HasErrors() {
 			return false
 		}
 		value, err := convert.Convert(mark.Strip(value), cty.Bool)
@@ -151,13 +156,15 @@ func (p actions) planTrigger(m *eval.Module, trigger *config.Trigger, cause chan
 	}
 	for index, expr := range trigger.Actions {
 		reference, diags := eval.Address(expr, scope)
-		if !p.Report(diags) {
+		p.Report(diags)
+		if diags.HasErrors() {
 			return false
 		}
 		target, _ := splitReference(reference)
 		target.Module, cause.Index = m.Addr, index
 		why := &invocationCause{trigger: new(cause), caller: scope.Variables["caller"]}
-		if !p.planInvocations(target, true, why, expr.Range()) {
+		planned := p.planInvocations(target, true, why, expr.Range())
+		if !planned {
 			return false
 		}
 	}
@@ -193,7 +200,11 @@ func (p actions) planInvocations(target addr.Target, exact bool, cause *invocati
 		found = true
 		for _, why := range p.causes(m, action, each.Key, cause) {
 			i, ok := p.Instance(m, action, each)
-			if !ok || !p.planInvocation(i, why) {
+			if !ok {
+				return false
+			}
+			ok = p.planInvocation(i, why)
+			if !ok {
 				return false
 			}
 		}
@@ -215,7 +226,8 @@ func (p actions) planInvocation(i *engine.Instance, why invocationCause) bool {
 	diags := p.Ask(engine.PlanChange, i.Reading(), func() hcl.Diagnostics {
 		return i.Process.PlanAction(p.ctx, i.Addr.Type, arguments.Value)
 	})
-	if !i.ReportRedacted(diags) {
+	i.ReportRedacted(diags)
+	if diags.HasErrors() {
 		return false
 	}
 	stored := propose.WithoutWriteOnly(i.Resource.Schema.Block, arguments.Value)

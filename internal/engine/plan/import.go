@@ -78,7 +78,8 @@ func (im *imports) noteInstance(m *eval.Module, n *graph.Node, scope *hcl.EvalCo
 		}
 	}
 	reference, diags := eval.Address(n.Import.To, scope)
-	if !p.Report(diags) {
+	p.Report(diags)
+	if diags.HasErrors() {
 		return false
 	}
 	target, err := addr.TargetOf(reference)
@@ -95,7 +96,9 @@ func (im *imports) noteInstance(m *eval.Module, n *graph.Node, scope *hcl.EvalCo
 		if deferImport(m, n, argument, expr, scope) {
 			return true
 		}
-		if !p.Report(wanted.evaluate(scope)) {
+		diags := wanted.evaluate(scope)
+		p.Report(diags)
+		if diags.HasErrors() {
 			return false
 		}
 	}

@@ -74,7 +74,11 @@ func (p *Planner) planInstance(i *engine.Instance) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	config, ok := i.Config()
-	if !ok || !p.decide(i, c, now, config) {
+	if !ok {
+		return cty.NilVal, false
+	}
+	ok = p.decide(i, c, now, config)
+	if !ok {
 		return cty.NilVal, false
 	}
 	if now.Record != nil {

@@ -44,7 +44,8 @@ func (p *Planner) sweep() {
 		if p.deferrals.holdOrphan(obj.addr.Group) {
 			return true
 		}
-		if p.planRemoval(obj, resource) {
+		planned := p.planRemoval(obj, resource)
+		if planned {
 			return true
 		}
 		return p.deferrals.holdOrphan(obj.addr.Group) // its provider may have deferred it just now
@@ -74,8 +75,11 @@ func (p *Planner) planRemoval(obj *storedObject, resource *graph.Resource) bool 
 	}
 	c.Before, c.BeforeIdentity, c.After = obj.Marked, obj.Identity, cty.NullVal(obj.Schema.Block.Type())
 	c.Reason = reasonToRemove(p, c, resource)
-	if c.Action == change.Delete && !planDelete(p, obj, c, resource) {
-		return false
+	if c.Action == change.Delete {
+		ok := planDelete(p, obj, c, resource)
+		if !ok {
+			return false
+		}
 	}
 	p.add(c)
 	return true

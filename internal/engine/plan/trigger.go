@@ -17,7 +17,8 @@ import (
 func isTriggered(p *Planner, i *engine.Instance) (fired, ok bool) {
 	for _, expr := range i.Resource.ReplaceTriggeredBy {
 		reference, diags := eval.Address(expr, i.Scope)
-		if !i.Report(diags) {
+		i.Report(diags)
+		if diags.HasErrors() {
 			return false, false
 		}
 		target, path := splitReference(reference)

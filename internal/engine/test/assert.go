@@ -123,7 +123,8 @@ func (r *runner) conclude(seen observation, diags hcl.Diagnostics, checks []stat
 		}
 		unexpected = append(unexpected, d)
 	}
-	if !r.report(Error, unexpected) {
+	r.report(Error, unexpected)
+	if unexpected.HasErrors() {
 		return
 	}
 	ifMissing := Error // as Terraform has it

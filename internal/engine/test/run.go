@@ -41,11 +41,13 @@ func (r *runner) runBlock(ctx context.Context) {
 		return
 	}
 	r.Status = Pass
-	if !r.report(Error, diags) {
+	r.report(Error, diags)
+	if diags.HasErrors() {
 		return
 	}
 	e, diags := r.open(ctx, r.module, r.overrides)
-	if !r.report(Error, diags) {
+	r.report(Error, diags)
+	if diags.HasErrors() {
 		return
 	}
 	defer e.Close()
@@ -130,12 +132,15 @@ func isFailedCondition(d *hcl.Diagnostic) bool { return failedCondition(d) != ""
 // admit readies the test's state for a plan, and reports whether it may be applied.
 func (r *runner) admit(ctx context.Context, p *change.Plan) bool {
 	ts := r.testState
-	if !r.report(Error, ts.admit(p, r.overrides)) {
+	refusal := ts.admit(p, r.overrides)
+	r.report(Error, refusal)
+	if refusal.HasErrors() {
 		return false
 	}
 	if ts.ledger == nil && slices.ContainsFunc(p.Resources, func(c *change.Resource) bool { return ts.isReal(c.Addr) }) {
 		ledger, diags := r.file.NewLedger(ctx, r.file.Config, r.Config)
-		if !r.report(Error, diags) {
+		r.report(Error, diags)
+		if diags.HasErrors() {
 			return false
 		}
 		ts.ledger = ledger

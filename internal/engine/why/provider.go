@@ -22,7 +22,8 @@ type setting struct {
 
 // providerSetting is nil if something is written for the place, or nothing in its provider's block gives it.
 func (ac *accountant) providerSetting(e editing, all []path) *setting {
-	if e.expr != nil || e.schema == nil || !e.schema.Computed || e.change == nil || len(e.path) > 2 {
+	leftToProvider := e.expr == nil && e.schema != nil && e.schema.Computed
+	if !leftToProvider || e.change == nil || len(e.path) > 2 {
 		return nil
 	}
 	settings, whole := ac.settingsOf(e.change.Provider), e.path[:1].in(e.values[after])

@@ -34,7 +34,8 @@ func (t *tracer) traceFor(e *hclsyntax.ForExpr, s *scope, q question) *Step {
 	if q.keys && !q.key.IsZero() {
 		return t.traceElement(e, s, q)
 	}
-	if e.KeyExpr == nil && e.CondExpr == nil && !q.keys && q.knowsOld() && isCollection(q.old) {
+	oneElementEachTurn := e.KeyExpr == nil && e.CondExpr == nil
+	if oneElementEachTurn && !q.keys && q.knowsOld() && isCollection(q.old) {
 		return t.traceTurns(e, l, s, q)
 	}
 	shape := q.shape()

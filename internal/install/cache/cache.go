@@ -41,24 +41,24 @@ type Tree struct {
 	Lends bool
 }
 
-// Slot is the place of one package.
-type Slot struct {
+// Entry is the place of one package.
+type Entry struct {
 	Dir  string
 	tree Tree
 	lock *os.File
 }
 
-// Peek returns a package's slot for reading alone.
-func (t Tree) Peek(pkg release.Package) *Slot { return &Slot{Dir: pkg.Dir(t.Root), tree: t} }
+// Peek returns a package's entry for reading alone.
+func (t Tree) Peek(pkg release.Package) *Entry { return &Entry{Dir: pkg.Dir(t.Root), tree: t} }
 
-// Lock returns a package's slot once no other command is changing it. It calls waiting if that takes long.
-func (t Tree) Lock(ctx context.Context, pkg release.Package, waiting func()) (*Slot, error) {
-	slot := t.Peek(pkg)
+// Lock returns a package's entry once no other command is changing it. It calls waiting if that takes long.
+func (t Tree) Lock(ctx context.Context, pkg release.Package, waiting func()) (*Entry, error) {
+	entry := t.Peek(pkg)
 	for tries := 1; ; tries++ {
 		var err error
-		slot.lock, err = tryLock(slot.Dir+lockEnding, fsutil.TryLock)
+		entry.lock, err = tryLock(entry.Dir+lockEnding, fsutil.TryLock)
 		if !errors.Is(err, fsutil.ErrLocked) {
-			return slot, err
+			return entry, err
 		}
 		if tries == 100 {
 			waiting()
@@ -110,40 +110,40 @@ func Same(a, b string) bool {
 	return err == nil && other == nil && os.SameFile(first, second)
 }
 
-// Close drops what was staged and frees the slot.
-func (s *Slot) Close() error {
-	if s.lock == nil {
+// Close drops what was staged and frees the entry.
+func (e *Entry) Close() error {
+	if e.lock == nil {
 		return nil
 	}
-	return errors.Join(os.RemoveAll(s.Dir+newEnding), s.lock.Close())
+	return errors.Join(os.RemoveAll(e.Dir+newEnding), e.lock.Close())
 }
 
-// Writable reports whether the slot is locked.
-func (s *Slot) Writable() bool { return s.lock != nil }
+// Writable reports whether the entry is locked.
+func (e *Entry) Writable() bool { return e.lock != nil }
 
-// Hash returns the h1: hash of what the slot holds, or "" if it holds nothing that can be read.
-func (s *Slot) Hash() string {
-	hash, _ := s.tree.Memo.Tree(s.Dir)
+// Hash returns the h1: hash of what the entry holds, or "" if it holds nothing that can be read.
+func (e *Entry) Hash() string {
+	hash, _ := e.tree.Memo.Tree(e.Dir)
 	return hash
 }
 
-// PartFile is where the slot's archive is downloaded to.
-func (s *Slot) PartFile() string { return s.Dir + partEnding }
+// PartFile is where the entry's archive is downloaded to.
+func (e *Entry) PartFile() string { return e.Dir + partEnding }
 
 // Replace calls fill with a path at which nothing is, and makes what fill leaves there the package.
-func (s *Slot) Replace(fill func(path string) error) error {
-	next, last := s.Dir+newEnding, s.Dir+oldEnding
+func (e *Entry) Replace(fill func(path string) error) error {
+	next, last := e.Dir+newEnding, e.Dir+oldEnding
 	if err := errors.Join(os.RemoveAll(next), os.RemoveAll(last)); err != nil {
 		return err
 	}
 	if err := fill(next); err != nil {
 		return err
 	}
-	err := os.Rename(s.Dir, last)
+	err := os.Rename(e.Dir, last)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.Rename(next, s.Dir); err != nil {
+	if err := os.Rename(next, e.Dir); err != nil {
 		return err
 	}
 	return os.RemoveAll(last)

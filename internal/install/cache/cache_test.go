@@ -29,30 +29,30 @@ func widget() release.Package {
 	return release.Package{Provider: tfaddr.MustParseProviderSource("example.com/acme/widget"), Version: release.Version{Major: 1}, Platform: "linux_amd64"}
 }
 
-func locked(t *testing.T) (Tree, *Slot) {
+func locked(t *testing.T) (Tree, *Entry) {
 	tree := Tree{Root: t.TempDir()}
-	slot, err := tree.Lock(t.Context(), widget(), nil)
+	entry, err := tree.Lock(t.Context(), widget(), nil)
 	check(t, err)
-	return tree, slot
+	return tree, entry
 }
 
-func holds(t *testing.T, slot *Slot, want string) {
+func holds(t *testing.T, entry *Entry, want string) {
 	t.Helper()
-	if data, err := os.ReadFile(filepath.Join(slot.Dir, "program")); string(data) != want {
+	if data, err := os.ReadFile(filepath.Join(entry.Dir, "program")); string(data) != want {
 		t.Errorf("got %q, %v, want %q", data, err, want)
 	}
 }
 
 func TestReplaceIsAllOrNothing(t *testing.T) {
-	_, slot := locked(t)
-	defer slot.Close()
-	check(t, fill("left by a kill")(slot.Dir+newEnding), slot.Replace(fill("first")))
-	if slot.Replace(func(dir string) error { return errors.Join(fill("half")(dir), errors.New("broken")) }) == nil {
+	_, entry := locked(t)
+	defer entry.Close()
+	check(t, fill("left by a kill")(entry.Dir+newEnding), entry.Replace(fill("first")))
+	if entry.Replace(func(dir string) error { return errors.Join(fill("half")(dir), errors.New("broken")) }) == nil {
 		t.Error("the failure was lost")
 	}
-	holds(t, slot, "first")
-	check(t, slot.Replace(fill("second")))
-	holds(t, slot, "second")
+	holds(t, entry, "first")
+	check(t, entry.Replace(fill("second")))
+	holds(t, entry, "second")
 }
 
 func TestPruningSparesWhatIsInUse(t *testing.T) {

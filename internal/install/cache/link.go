@@ -10,43 +10,43 @@ import (
 	"loam/internal/install/digest"
 )
 
-// Symlink makes the slot a link to a directory.
+// Symlink makes the entry a link to a directory.
 // Where links need a privilege, as on Windows, it shares or copies the files.
-func (s *Slot) Symlink(dir string) error {
-	if Same(dir, s.Dir) { // as when the mirror is this very tree
+func (e *Entry) Symlink(dir string) error {
+	if Same(dir, e.Dir) { // as when the mirror is this very tree
 		return nil
 	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	return s.Replace(func(next string) error {
+	return e.Replace(func(next string) error {
 		if os.Symlink(dir, next) == nil {
 			return nil
 		}
-		return s.duplicate(dir, next, copyFile)
+		return e.duplicate(dir, next, copyFile)
 	})
 }
 
 var errCannotShare = errors.New("the file can be neither cloned nor linked")
 
-// ShareFrom fills the slot with clones of another's files, or hard links to them, which outlive that slot's removal.
+// ShareFrom fills the entry with clones of another's files, or hard links to them, which outlive that entry's removal.
 // Across filesystems it makes a symbolic link if the other's tree lends, and else a copy.
-func (s *Slot) ShareFrom(source *Slot) error {
-	err := s.Replace(func(next string) error {
+func (e *Entry) ShareFrom(source *Entry) error {
+	err := e.Replace(func(next string) error {
 		if source.tree.Lends {
-			return s.duplicate(source.Dir, next, func(string, string) error { return errCannotShare })
+			return e.duplicate(source.Dir, next, func(string, string) error { return errCannotShare })
 		}
-		return s.duplicate(source.Dir, next, copyFile)
+		return e.duplicate(source.Dir, next, copyFile)
 	})
 	if errors.Is(err, errCannotShare) {
-		return s.Symlink(source.Dir)
+		return e.Symlink(source.Dir)
 	}
 	return err
 }
 
-func (s *Slot) duplicate(from, to string, lastResort func(from, to string) error) error {
-	return s.tree.Memo.Carry(from, to, func() error {
+func (e *Entry) duplicate(from, to string, lastResort func(from, to string) error) error {
+	return e.tree.Memo.Carry(from, to, func() error {
 		return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err

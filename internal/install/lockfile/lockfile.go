@@ -131,7 +131,7 @@ func (f *File) decode(body hcl.Body) hcl.Diagnostics {
 	}})
 	for _, block := range content.Blocks.OfType("provider") {
 		p, err := addr.ParseProvider(block.Labels[0])
-		if err != nil || !p.HasKnownNamespace() || p.IsLegacy() || p.IsBuiltIn() || p.String() != block.Labels[0] {
+		if err != nil || !canBeLocked(p) || p.String() != block.Labels[0] {
 			return diag.Errorf(block.LabelRanges[0], "Invalid provider address",
 				"It must be whole and in lower case, as in example.com/namespace/type.")
 		}
@@ -227,4 +227,9 @@ func (f *File) Write(path string) error {
 		mode = info.Mode().Perm()
 	}
 	return fsutil.WriteAtomic(path, f.Encode(), mode)
+}
+
+// canBeLocked reports whether an address names a package that can be installed.
+func canBeLocked(p addr.Provider) bool {
+	return p.HasKnownNamespace() && !p.IsLegacy() && !p.IsBuiltIn()
 }

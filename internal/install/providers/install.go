@@ -66,7 +66,7 @@ func (in *Installer) install(
 		return entry, nil
 	}
 	p := &placement{Installer: in, pkg: pkg, locked: entry.Hashes}
-	p.store = sync.OnceValue(func() *cache.Slot { return p.openStore(ctx) })
+	p.store = sync.OnceValue(func() *cache.Entry { return p.openStore(ctx) })
 	hashes, err := p.place(ctx, search)
 	return entry.With(hashes...), err
 }
@@ -77,32 +77,32 @@ func (in *Installer) touch(pkg release.Package) {
 	}
 }
 
-// placement brings one package into the working directory. It locks the target's slot, then the store's.
+// placement brings one package into the working directory. It locks the target's entry, then the store's.
 type placement struct {
 	*Installer
 	pkg    release.Package
 	locked []string
 
-	target *cache.Slot
-	store  func() *cache.Slot // opened when first needed
-	opened *cache.Slot
+	target *cache.Entry
+	store  func() *cache.Entry // opened when first needed
+	opened *cache.Entry
 }
 
 func (p *placement) waiting() {
 	p.Report.Say("- %s: waiting for another command that is installing it", p.pkg)
 }
 
-// openStore returns the store's slot: locked, or for reading alone, or the target's own if there is no store.
-func (p *placement) openStore(ctx context.Context) *cache.Slot {
+// openStore returns the store's entry: locked, or for reading alone, or the target's own if there is no store.
+func (p *placement) openStore(ctx context.Context) *cache.Entry {
 	if p.Store.Root == "" || cache.Same(p.Store.Root, p.Target.Root) {
 		return p.target
 	}
-	slot, err := p.Store.Lock(ctx, p.pkg, p.waiting)
+	entry, err := p.Store.Lock(ctx, p.pkg, p.waiting)
 	if err != nil {
 		return p.Store.Peek(p.pkg)
 	}
-	p.opened = slot
-	return slot
+	p.opened = entry
+	return entry
 }
 
 // place returns the hashes to add to the lock file.
@@ -182,16 +182,16 @@ func (p *placement) unpack(ctx context.Context, o offer) (content string, cached
 		}
 		identity = []string{zip}
 	}
-	slot := p.store()
-	content = slot.Hash()
+	entry := p.store()
+	content = entry.Hash()
 	if p.vouches(identity, content) && (len(p.locked) == 0 || p.vouches(p.locked, content)) {
-		return content, true, p.share(slot)
+		return content, true, p.share(entry)
 	}
-	if !slot.Writable() {
-		slot = p.target
+	if !entry.Writable() {
+		entry = p.target
 	}
-	err = slot.Replace(func(dir string) error {
-		found, err := p.withZip(ctx, o, slot.PartFile(), func(zip string) (sums, error) {
+	err = entry.Replace(func(dir string) error {
+		found, err := p.withZip(ctx, o, entry.PartFile(), func(zip string) (sums, error) {
 			if err := os.RemoveAll(dir); err != nil {
 				return sums{}, err
 			}
@@ -204,7 +204,7 @@ func (p *placement) unpack(ctx context.Context, o offer) (content string, cached
 			return err
 		}
 		err = p.accept(o, dir, found)
-		err = errors.Join(err, fsutil.Remove(slot.PartFile())) // whether or not it was accepted
+		err = errors.Join(err, fsutil.Remove(entry.PartFile())) // whether or not it was accepted
 		if err != nil {
 			return err
 		}
@@ -215,15 +215,15 @@ func (p *placement) unpack(ctx context.Context, o offer) (content string, cached
 	if err != nil {
 		return "", false, err
 	}
-	return content, false, p.share(slot)
+	return content, false, p.share(entry)
 }
 
-func (p *placement) share(slot *cache.Slot) error {
-	if slot == p.target {
+func (p *placement) share(entry *cache.Entry) error {
+	if entry == p.target {
 		return nil
 	}
 	p.touch(p.pkg)
-	return p.target.ShareFrom(slot)
+	return p.target.ShareFrom(entry)
 }
 
 // Verify returns the executable of an installed package and the package's hash, if the lock file vouches for it.

@@ -245,6 +245,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // Silent is an install.Reporter that reports nothing.
 type Silent struct{}
 
-func (Silent) Say(string, ...any)            {}
+// Say drops a message.
+func (Silent) Say(string, ...any) {}
+
+// Transfer drops the progress of a download.
 func (Silent) Transfer(string, int64, int64) {}
-func (Silent) EndTransfer(string)            {}
+
+// EndTransfer drops the end of a download.
+func (Silent) EndTransfer(string) {}

@@ -157,8 +157,9 @@ func (f *Files) moduleFiles(dir string, query bool) ([]string, error) {
 	var names []string
 	for _, name := range all {
 		stem, ext := splitName(name)
-		_, hidden := slices.BinarySearch(all, stem+strings.Replace(ext, ".tf", ".tofu", 1))
-		if (ext == ".tf" || ext == ".tf.json") && hidden || isQuery(name) && !query {
+		_, hasTwin := slices.BinarySearch(all, stem+strings.Replace(ext, ".tf", ".tofu", 1))
+		hidden := hasTwin && (ext == ".tf" || ext == ".tf.json")
+		if hidden || isQuery(name) && !query {
 			continue
 		}
 		names = append(names, name)

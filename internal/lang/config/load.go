@@ -229,11 +229,13 @@ func (l *loader) call(parent *Module, call *Call) {
 		return
 	}
 	request, diags := parent.request(call)
-	if !l.report(diags) {
+	l.report(diags)
+	if diags.HasErrors() {
 		return
 	}
 	dir, diags := l.Locate(request)
-	if !l.report(diags) {
+	l.report(diags)
+	if diags.HasErrors() {
 		return
 	}
 	child := newModule(cleanDir(dir), parent.early)

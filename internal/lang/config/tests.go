@@ -140,14 +140,16 @@ func (l *loader) readTests(root *Module) {
 	l.report(diag.FromErr("Cannot look for test files", err))
 	for _, name := range names {
 		parsed, diags := l.Files.Parse(name)
-		if !l.report(diags) {
+		l.report(diags)
+		if diags.HasErrors() {
 			continue
 		}
 		d := &testDecoder{decoder{module: newModule(root.Dir, root.early), registry: l.DefaultRegistry}}
 		file := d.testFile(name, parsed.Body, l.Files)
 		file.OpenTofu = strings.Contains(path.Base(name), ".tofutest.") || l.DefaultRegistry == "registry.opentofu.org"
 		root.Tests = append(root.Tests, file)
-		if !l.report(d.diags) {
+		l.report(d.diags)
+		if d.diags.HasErrors() {
 			continue
 		}
 		for _, run := range file.Runs {
@@ -165,12 +167,14 @@ func (l *loader) testModule(root *Module, file *TestFile, run *TestRun) *Module 
 	key := addr.Module{}.Child("test." + strings.ReplaceAll(stem, "/", ".") + "." + run.Name)
 	request, diags := root.request(run.Call)
 	request.Path = key
-	if !l.report(diags) {
+	l.report(diags)
+	if diags.HasErrors() {
 		return nil
 	}
 	options := l.Options
 	options.Dir, diags = l.Locate(request)
-	if !l.report(diags) {
+	l.report(diags)
+	if diags.HasErrors() {
 		return nil
 	}
 	if _, err := l.Files.moduleFiles(cleanDir(options.Dir), false); err != nil {

@@ -85,7 +85,8 @@ func (m *Module) Expand(n *graph.Node, scope *hcl.EvalContext) (Expansion, bool)
 		return Expansion{Instances: []Instance{{}}}, true
 	}
 	value, diags := limit.Evaluate(expr, scope)
-	if !m.walk.Report(diags) {
+	m.walk.Report(diags)
+	if diags.HasErrors() {
 		return Expansion{}, false
 	}
 	expansion, err := read(value)
@@ -162,7 +163,8 @@ func enabledOf(value cty.Value) (Expansion, error) {
 
 func keysOf(value cty.Value) (Expansion, error) {
 	ty := value.Type()
-	if !value.IsNull() && ty != cty.DynamicPseudoType && !ty.IsMapType() && !ty.IsObjectType() && !ty.IsSetType() {
+	mayHaveKeys := ty == cty.DynamicPseudoType || ty.IsMapType() || ty.IsObjectType() || ty.IsSetType()
+	if !value.IsNull() && !mayHaveKeys {
 		return Expansion{},
 			fmt.Errorf("it must be a map or a set of strings, and is a %s; toset() makes a set of a list", ty.FriendlyName())
 	}

@@ -19,7 +19,8 @@ func (m *Module) local(n *graph.Node) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	value, diags := limit.Evaluate(n.Expr, scope)
-	if !m.walk.Report(diags) || !m.withinLimits(n, value) {
+	m.walk.Report(diags)
+	if diags.HasErrors() || !m.withinLimits(n, value) {
 		return value, false
 	}
 	return m.drawOnce(n, n, value), true
@@ -42,7 +43,8 @@ func (m *Module) variable(n *graph.Node) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	value, diags := m.sharedGiven(n)
-	if !m.walk.Report(diags) {
+	m.walk.Report(diags)
+	if diags.HasErrors() {
 		return cty.NilVal, false
 	}
 	v := n.Variable
@@ -98,7 +100,8 @@ func (m *Module) output(n *graph.Node) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	value, diags := limit.Evaluate(n.Expr, scope)
-	if !m.walk.Report(diags) || !m.withinLimits(n, value) {
+	m.walk.Report(diags)
+	if diags.HasErrors() || !m.withinLimits(n, value) {
 		return cty.NilVal, false
 	}
 	value = m.drawOnce(n, n, value)

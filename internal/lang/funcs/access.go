@@ -47,7 +47,8 @@ func element() function.Function {
 		Type:   function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			list, marks := unbox[cty.Value](args[0]).Unmark()
-			if isSequence(list.Type()) && list.IsKnown() && !list.IsNull() && list.LengthInt() > 0 && args[1].IsKnown() {
+			hasElements := isSequence(list.Type()) && list.IsKnown() && !list.IsNull() && list.LengthInt() > 0
+			if hasElements && args[1].IsKnown() {
 				if i, accuracy := args[1].AsBigFloat().Int64(); accuracy == big.Exact {
 					n := int64(list.LengthInt())
 					return list.Index(cty.NumberIntVal((i%n + n) % n)).WithMarks(marks), nil

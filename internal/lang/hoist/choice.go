@@ -20,9 +20,14 @@ type arm struct {
 
 func (c *choice) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	condition, diags := c.Condition.Value(ctx)
-	if len(diags) > 0 || !condition.IsKnown() || condition.IsNull() || condition.IsMarked() || condition.Type() != cty.Bool {
+	if len(diags) > 0 || !isPlainBool(condition) {
 		return c.ConditionalExpr.Value(ctx)
 	}
 	r := recall(ctx, arm{c, condition.True()}, quick.Wrap(c.ConditionalExpr))
 	return r.value, r.diags
+}
+
+// isPlainBool reports whether a value is true or false, with no marks.
+func isPlainBool(v cty.Value) bool {
+	return v.IsKnown() && !v.IsNull() && !v.IsMarked() && v.Type() == cty.Bool
 }

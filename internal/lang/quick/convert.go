@@ -26,8 +26,11 @@ func collect(v cty.Value, want cty.Type) (cty.Value, bool) {
 		if wanted != cty.DynamicPseudoType {
 			element, err = Convert(element, wanted)
 		}
-		if err != nil || element.IsMarked() || element.IsNull() || element.Type() == cty.DynamicPseudoType ||
-			len(elements) > 0 && !element.Type().Equals(elements[0].Type()) {
+		if err != nil {
+			return cty.NilVal, false
+		}
+		plain := !element.IsMarked() && !element.IsNull() && element.Type() != cty.DynamicPseudoType
+		if !plain || len(elements) > 0 && !element.Type().Equals(elements[0].Type()) {
 			return cty.NilVal, false
 		}
 		elements = append(elements, element)

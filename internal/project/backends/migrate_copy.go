@@ -14,7 +14,7 @@ import (
 	"loam/internal/state"
 	"loam/internal/store"
 	"loam/internal/store/protection"
-	"loam/internal/store/transfer"
+	"loam/internal/store/statemove"
 )
 
 // migrateWorkspace brings one workspace to the new backend.
@@ -113,7 +113,7 @@ func (m *migration) copy(ctx context.Context, p *workspacePair) (err error) {
 			return fmt.Errorf("keep the state that is to be replaced: %w", err)
 		}
 	}
-	if err := transfer.CopyRecords(ctx, p.source, p.target); err != nil {
+	if err := statemove.CopyNotes(ctx, p.source, p.target); err != nil {
 		return err
 	}
 	if err := p.source.InFlight().CopyTo(ctx, p.target.InFlight()); err != nil {

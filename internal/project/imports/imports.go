@@ -30,7 +30,7 @@ func Import(ctx context.Context, p *project.Project, to addr.Instance, id string
 	}
 	values, more := p.Variables.All(ctx)
 	diags = diags.Extend(more)
-	diags = diags.Extend(p.Records.CheckTransfers(ctx, []addr.Instance{to}))
+	diags = diags.Extend(p.Records.CheckMoves(ctx, []addr.Instance{to}))
 	if diags.HasErrors() {
 		return diags
 	}

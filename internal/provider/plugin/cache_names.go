@@ -51,7 +51,10 @@ func mentionedNames(dir, program string, names []string) ([]string, error) {
 func readNames(path string) map[string]bool {
 	var mentioned map[string]bool
 	data, err := os.ReadFile(path)
-	if err != nil || json.Unmarshal(data, &mentioned) != nil || mentioned == nil {
+	if err == nil {
+		err = json.Unmarshal(data, &mentioned)
+	}
+	if err != nil || mentioned == nil {
 		return map[string]bool{}
 	}
 	return mentioned

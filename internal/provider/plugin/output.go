@@ -103,7 +103,11 @@ func parseLog(line []byte) (hclog.Level, string) {
 		Message string `json:"@message"`
 	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(line, &entry) != nil || json.Unmarshal(line, &fields) != nil || entry.Level == "" {
+	err := json.Unmarshal(line, &entry)
+	if err == nil {
+		err = json.Unmarshal(line, &fields)
+	}
+	if err != nil || entry.Level == "" {
 		_, rest, _ := strings.Cut(string(line), "[")
 		word, _, _ := strings.Cut(rest, "]")
 		return cmp.Or(hclog.LevelFromString(word), hclog.Debug), string(line)

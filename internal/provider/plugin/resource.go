@@ -19,7 +19,8 @@ func (c *client) Upgrade(ctx context.Context, typeName string, stored provider.S
 		TypeName: typeName, Version: stored.Version, RawState: &wire.RawState{Json: stored.JSON, Flatmap: stored.Flat},
 	}
 	var answer wire.UpgradeResourceState_Response
-	if k.send(ctx, "UpgradeResourceState", request, &answer) && k.failed() && stored.Version == k.schema.Version {
+	answered := k.send(ctx, "UpgradeResourceState", request, &answer)
+	if answered && k.failed() && stored.Version == k.schema.Version {
 		// A provider may drop an attribute without a new schema version. Most then skip it in old objects, but not all.
 		if pruned, changed := schema.Prune(stored.JSON, k.schema.Block.Type()); changed {
 			k.diags, request.RawState.Json = nil, pruned

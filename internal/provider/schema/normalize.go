@@ -80,7 +80,7 @@ func Prune(stored json.RawMessage, ty cty.Type) (_ json.RawMessage, changed bool
 	switch {
 	case ty.IsListType() || ty.IsSetType():
 		var elements []json.RawMessage
-		if json.Unmarshal(stored, &elements) != nil {
+		if err := json.Unmarshal(stored, &elements); err != nil {
 			return stored, false
 		}
 		for i, element := range elements {
@@ -90,7 +90,7 @@ func Prune(stored json.RawMessage, ty cty.Type) (_ json.RawMessage, changed bool
 		pruned, err = json.Marshal(elements)
 	case ty.IsMapType() || ty.IsObjectType():
 		var members map[string]json.RawMessage
-		if json.Unmarshal(stored, &members) != nil {
+		if err := json.Unmarshal(stored, &members); err != nil {
 			return stored, false
 		}
 		for name, member := range members {

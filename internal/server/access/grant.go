@@ -136,10 +136,10 @@ func (g Grant) Allows(role Role, name Name) bool {
 	return g.Role.Includes(role) && g.Scope.Covers(name)
 }
 
-// Root reports whether the grant is an admin's in every workspace, which also manages users and organizations.
-func (g Grant) Root() bool { return g.Role == Admin && g.Scope == Everything }
+// IsGlobalAdmin reports whether the grant is an admin's in every workspace, which also manages users and organizations.
+func (g Grant) IsGlobalAdmin() bool { return g.Role == Admin && g.Scope == Everything }
 
 // Includes reports whether a holder of g may hand out other.
 func (g Grant) Includes(other Grant) bool {
-	return g.Root() || !other.Root() && g.Role.Includes(other.Role) && g.Scope.Includes(other.Scope)
+	return g.IsGlobalAdmin() || !other.IsGlobalAdmin() && g.Role.Includes(other.Role) && g.Scope.Includes(other.Scope)
 }

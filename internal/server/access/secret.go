@@ -76,7 +76,11 @@ func Verify[T any](s Signer, purpose Purpose, text string) (claims T, err error)
 	payload, sum, _ := strings.Cut(text, ".")
 	var read ticket[T]
 	encoded, err := base64.RawURLEncoding.DecodeString(payload)
-	if err != nil || !hmac.Equal([]byte(sum), []byte(s.sum(purpose, payload))) || json.Unmarshal(encoded, &read) != nil {
+	signed := err == nil && hmac.Equal([]byte(sum), []byte(s.sum(purpose, payload)))
+	if signed {
+		err = json.Unmarshal(encoded, &read)
+	}
+	if !signed || err != nil {
 		return claims, refuse.Denied.Errorf("this server did not sign the URL")
 	}
 	if time.Now().Unix() > read.Expires {

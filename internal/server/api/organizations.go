@@ -14,7 +14,7 @@ const organizationPath = base + "organizations/{organization}"
 
 func organizationRoutes() []gate.Route {
 	return []gate.Route{
-		{Pattern: "POST " + base + "organizations", Role: access.Admin, Find: gate.Root, Handle: createOrganization},
+		{Pattern: "POST " + base + "organizations", Role: access.Admin, Find: gate.GlobalAdmin, Handle: createOrganization},
 		{Pattern: "GET " + organizationPath, Role: access.Outputs, Find: organizationExists, Handle: showOrganization},
 		{
 			Pattern: "GET " + organizationPath + "/entitlement-set", Role: access.Outputs, Find: organizationExists,

@@ -12,10 +12,10 @@ import (
 func policyRoutes() []gate.Route {
 	const path = leaseBase + "policies"
 	return []gate.Route{
-		{Pattern: "GET " + path, Role: access.Admin, Find: gate.Root, Handle: listPolicies},
-		{Pattern: "GET " + path + "/{policy}", Role: access.Admin, Find: gate.Root, Handle: showPolicy},
-		{Pattern: "PUT " + path + "/{policy}", Role: access.Admin, Find: gate.Root, Handle: putPolicy},
-		{Pattern: "DELETE " + path + "/{policy}", Role: access.Admin, Find: gate.Root, Handle: deletePolicy},
+		{Pattern: "GET " + path, Role: access.Admin, Find: gate.GlobalAdmin, Handle: listPolicies},
+		{Pattern: "GET " + path + "/{policy}", Role: access.Admin, Find: gate.GlobalAdmin, Handle: showPolicy},
+		{Pattern: "PUT " + path + "/{policy}", Role: access.Admin, Find: gate.GlobalAdmin, Handle: putPolicy},
+		{Pattern: "DELETE " + path + "/{policy}", Role: access.Admin, Find: gate.GlobalAdmin, Handle: deletePolicy},
 	}
 }
 

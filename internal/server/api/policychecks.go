@@ -18,7 +18,7 @@ func policyCheckRoutes() []gate.Route {
 		{Pattern: "GET " + runPath + "/policy-checks", Role: access.Read, Find: gate.ByRun, Handle: listPolicyChecks},
 		{Pattern: "GET " + path, Role: access.Read, Find: byPolicyCheck, Handle: showPolicyCheck},
 		{Pattern: "GET " + path + "/output", Role: access.Read, Find: byPolicyCheck, Handle: policyCheckOutput},
-		{Pattern: "POST " + path + "/actions/override", Role: access.Admin, Find: gate.Root, Handle: overridePolicyCheck},
+		{Pattern: "POST " + path + "/actions/override", Role: access.Admin, Find: gate.GlobalAdmin, Handle: overridePolicyCheck},
 	}
 }
 
@@ -62,7 +62,7 @@ func policyCheck(c *gate.Call, id string) resource[policyCheckAttributes] {
 	attributes := policyCheckAttributes{
 		Status: "passed", Scope: "organization",
 		Actions:     map[string]bool{"is-overridable": c.Run.Status == db.PolicyOverride},
-		Permissions: map[string]bool{"can-override": c.Token.Root() && asksFirst(c)},
+		Permissions: map[string]bool{"can-override": c.Token.IsGlobalAdmin() && asksFirst(c)},
 	}
 	if c.Run.Override() != nil {
 		attributes.Status = "overridden"

@@ -69,7 +69,7 @@ func connectRepository(c *gate.Call) error {
 	err = c.Repositories.Connect(c.Context(), c.Actor(), c.Workspace, vcs.Asked{
 		Host: asked.Host, Address: asked.Address, Branch: asked.Branch, AutoApply: asked.AutoApply,
 		Directory:  *cmp.Or(asked.Directory, &c.Workspace.WorkingDirectory),
-		Credential: asked.Credential, Server: c.Host(), Root: c.Token.Root(),
+		Credential: asked.Credential, Server: c.Host(), GlobalAdmin: c.Token.IsGlobalAdmin(),
 	})
 	if err != nil {
 		return err

@@ -33,7 +33,7 @@ func variableSetRoutes() []gate.Route {
 		"PATCH " + setPath + "/relationships/vars/{variable}":  setSetVariable,
 		"DELETE " + setPath + "/relationships/vars/{variable}": deleteSetVariable,
 	} {
-		routes = append(routes, gate.Route{Pattern: pattern, Role: access.Admin, Find: gate.Root, Handle: handle})
+		routes = append(routes, gate.Route{Pattern: pattern, Role: access.Admin, Find: gate.GlobalAdmin, Handle: handle})
 	}
 	return routes
 }

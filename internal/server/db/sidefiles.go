@@ -8,6 +8,7 @@ import (
 )
 
 // SideFiles is the table of the files that loam's client puts beside a state, which are the parts of its journals.
+// The table and its routes in the API have the released name "shelf".
 type SideFiles struct{ s Session }
 
 // SealedSideFile is a file that is compressed and encrypted, and so ready to be stored.

@@ -211,9 +211,9 @@ func ByVersion(c *Call, role access.Role) (err error) {
 	return ByID(c, role)
 }
 
-// Root admits only an admin of every workspace.
-func Root(c *Call, _ access.Role) error {
-	if !c.Token.Root() {
+// GlobalAdmin admits only an admin of every workspace.
+func GlobalAdmin(c *Call, _ access.Role) error {
+	if !c.Token.IsGlobalAdmin() {
 		return refuse.Denied.Errorf("this needs an admin's token for the workspaces %q, and this one is for %q",
 			access.Everything, c.Token.Scope)
 	}

@@ -172,7 +172,7 @@ func (b ruleBlock) read() (Rule, error) {
 	if err != nil {
 		return Rule{}, err
 	}
-	if grant.Root() {
+	if grant.IsGlobalAdmin() {
 		return Rule{}, errors.New("an admin of every workspace can make tokens that never expire; " +
 			"give CI a lower role or fewer workspaces")
 	}

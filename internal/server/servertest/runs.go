@@ -99,7 +99,8 @@ func (c Client) TryClaim() *Held {
 	reply := c.Do(http.MethodPut, h.Path, asJSON(job.Claim{Worker: "w1"}))
 	if reply.Status == http.StatusNoContent {
 		return nil
-	} else if json.Unmarshal([]byte(reply.Body), &h.Job) != nil {
+	}
+	if err := json.Unmarshal([]byte(reply.Body), &h.Job); err != nil {
 		c.T.Fatalf("a claim got %d: %s", reply.Status, reply.Body)
 	}
 	h.Inside = c.With(access.Secret(h.Token))

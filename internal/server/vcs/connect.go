@@ -24,9 +24,9 @@ type Asked struct {
 	AutoApply  bool
 	Credential db.Credential // or zero, for the one that the repository has
 	Server     string        // the name and port by which the admin knows this server
-	// Root says that the admin is one of every workspace. A repository's credential serves all that are connected to
+	// GlobalAdmin says that the admin is one of every workspace. A repository's credential serves all that are connected to
 	// it, and the server sends requests to its address, so only such an admin chooses either.
-	Root bool
+	GlobalAdmin bool
 }
 
 // Connect connects a workspace to a branch, once the host has shown that branch. It sets the workspace's working
@@ -96,7 +96,7 @@ func (s *Service) repositoryFor(ctx context.Context, w db.Workspace, asked Asked
 		return known, given, err
 	}
 	keepsCredential := known.Host == asked.Host && given == db.Credential{}
-	if keepsRepository := keepsCredential && former.Repository == known.ID; !keepsRepository && !asked.Root {
+	if keepsRepository := keepsCredential && former.Repository == known.ID; !keepsRepository && !asked.GlobalAdmin {
 		return known, given, refuse.Denied.Errorf(
 			"only an admin of every workspace may choose a workspace's repository, or give its credential")
 	}

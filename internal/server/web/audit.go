@@ -11,7 +11,7 @@ import (
 
 func (s accountPages) auditRoutes() []gate.Route {
 	return []gate.Route{
-		{Pattern: "GET /app/audit", Role: access.Admin, Find: gate.Root, Handle: s.audit},
+		{Pattern: "GET /app/audit", Role: access.Admin, Find: gate.GlobalAdmin, Handle: s.audit},
 		{Pattern: "GET " + workspacePath + "/audit", Role: access.Admin, Find: gate.ByName, Handle: s.audit},
 	}
 }

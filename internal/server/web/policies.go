@@ -15,7 +15,7 @@ const policiesPath = "/app/settings/policies"
 
 func (s site) policyRoutes() []gate.Route {
 	route := func(pattern string, handle func(*gate.Call) error) gate.Route {
-		return gate.Route{Pattern: pattern, Role: access.Admin, Find: gate.Root, Handle: handle}
+		return gate.Route{Pattern: pattern, Role: access.Admin, Find: gate.GlobalAdmin, Handle: handle}
 	}
 	return []gate.Route{
 		route("GET "+policiesPath, s.policies),

@@ -67,7 +67,7 @@ func connect(c *gate.Call) error {
 	form := c.R.PostFormValue
 	return backToRepository(c, c.Repositories.Connect(c.Context(), c.Actor(), c.Workspace, vcs.Asked{
 		Host: db.HostKind(form("host")), Address: form("address"), Branch: form("branch"), Directory: form("directory"),
-		AutoApply: ticked(c, "auto"), Server: c.Host(), Root: c.Token.Root(),
+		AutoApply: ticked(c, "auto"), Server: c.Host(), GlobalAdmin: c.Token.IsGlobalAdmin(),
 		Credential: db.Credential{Token: form("token"), AppID: form("app"), AppKey: form("key")},
 	}))
 }

@@ -26,7 +26,7 @@ func (s accountPages) tokenRoutes() []gate.Route {
 
 // manages reports whether the viewer may make, see and revoke a token.
 func manages(viewer, token db.Token) bool {
-	return viewer.Root() || viewer.User == token.User && viewer.Grants().Includes(token.Grants()...)
+	return viewer.IsGlobalAdmin() || viewer.User == token.User && viewer.Grants().Includes(token.Grants()...)
 }
 
 type tokenList struct {
@@ -80,7 +80,7 @@ func (s accountPages) createToken(c *gate.Call) error {
 			c.Token.User, c.Token.Role, c.Token.Scope)
 	}
 	ownAndShortLived := token.User == c.Token.User && c.Token.Source != ""
-	if !c.Token.Root() || ownAndShortLived { // or a user could outlast a revocation, or a place in a group
+	if !c.Token.IsGlobalAdmin() || ownAndShortLived { // or a user could outlast a revocation, or a place in a group
 		token.Parent = c.Token.Parent
 	}
 	secret := access.NewSecret()

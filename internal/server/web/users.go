@@ -9,10 +9,10 @@ const usersPath = "/app/settings/users"
 
 func (s accountPages) userRoutes() []gate.Route {
 	return []gate.Route{
-		{Pattern: "GET " + usersPath, Role: access.Admin, Find: gate.Root, Handle: s.users},
-		{Pattern: "GET " + usersPath + "/block", Role: access.Admin, Find: gate.Root, Handle: s.blockPage},
-		{Pattern: "POST " + usersPath + "/block", Role: access.Admin, Find: gate.Root, Handle: blockUser},
-		{Pattern: "POST " + usersPath + "/unblock", Role: access.Admin, Find: gate.Root, Handle: unblockUser},
+		{Pattern: "GET " + usersPath, Role: access.Admin, Find: gate.GlobalAdmin, Handle: s.users},
+		{Pattern: "GET " + usersPath + "/block", Role: access.Admin, Find: gate.GlobalAdmin, Handle: s.blockPage},
+		{Pattern: "POST " + usersPath + "/block", Role: access.Admin, Find: gate.GlobalAdmin, Handle: blockUser},
+		{Pattern: "POST " + usersPath + "/unblock", Role: access.Admin, Find: gate.GlobalAdmin, Handle: unblockUser},
 	}
 }
 

@@ -52,7 +52,7 @@ func (s site) workers(c *gate.Call) error {
 		return err
 	}
 	rows = slices.DeleteFunc(rows, func(w workerRow) bool {
-		return !c.Token.Root() && w.Job == nil && !coversAny(w.Scope, names)
+		return !c.Token.IsGlobalAdmin() && w.Job == nil && !coversAny(w.Scope, names)
 	})
 	view.paged = paginate(c, "page", rows)
 	return render(s, c, "workers", "Workers", view)

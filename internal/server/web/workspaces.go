@@ -174,7 +174,7 @@ func (s site) approvals(c *gate.Call) error {
 	for _, r := range unfinished {
 		w, inScope := byID[r.Workspace]
 		mayApprove := r.Status.Confirmable() && !runs.NeedsAnotherApprover(w, r, c.Token.User)
-		mayOverride := r.Status == db.PolicyOverride && c.Token.Root()
+		mayOverride := r.Status == db.PolicyOverride && c.Token.IsGlobalAdmin()
 		if inScope && (mayApprove || mayOverride) {
 			waiting = append(waiting, namedRun{r, w.Name})
 		}

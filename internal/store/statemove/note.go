@@ -1,4 +1,4 @@
-package transfer
+package statemove
 
 import (
 	"context"
@@ -17,12 +17,12 @@ import (
 const (
 	format = envelope.Format("loam-move 1")
 	folder = "moves/"
-	// finished takes the place of a record that cannot be deleted.
+	// finished takes the place of a note that cannot be deleted.
 	finished = "loam-move 1 finished\n"
 )
 
-// record is the file that lies beside both states while a transfer is under way.
-type record struct {
+// note is the file that lies beside both states while a move is under way.
+type note struct {
 	ID          string `json:"id"`
 	Incoming    bool   `json:"incoming"`    // this copy is the destination's
 	Lineage     string `json:"lineage"`     // of the source
@@ -31,7 +31,7 @@ type record struct {
 	To          string `json:"to"`
 	Who         string `json:"who"`
 	Dir         string `json:"dir"`     // where Command was run
-	Command     string `json:"command"` // which completes the transfer if it is run again
+	Command     string `json:"command"` // which completes the move if it is run again
 
 	Instances []movedInstance `json:"instances"`
 }
@@ -42,28 +42,28 @@ type movedInstance struct {
 	To   string `json:"to"`
 }
 
-func (r record) file() string { return folder + r.ID }
+func (n note) file() string { return folder + n.ID }
 
 // here lists the addresses that the instances have in the state beside which this copy lies.
-func (r record) here() ([]addr.Instance, error) {
+func (n note) here() ([]addr.Instance, error) {
 	var instances []addr.Instance
-	for _, moved := range r.Instances {
+	for _, moved := range n.Instances {
 		text := moved.From
-		if r.Incoming {
+		if n.Incoming {
 			text = moved.To
 		}
 		instance, err := addr.ParseInstance(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s beside the state is damaged: %w", r.file(), err)
+			return nil, fmt.Errorf("%s beside the state is damaged: %w", n.file(), err)
 		}
 		instances = append(instances, instance)
 	}
 	return instances, nil
 }
 
-// firstOf returns the first of the record's instances that is among the given ones.
-func (r record) firstOf(instances []addr.Instance) (_ addr.Instance, found bool, _ error) {
-	ours, err := r.here()
+// firstOf returns the first of the note's instances that is among the given ones.
+func (n note) firstOf(instances []addr.Instance) (_ addr.Instance, found bool, _ error) {
+	ours, err := n.here()
 	if err != nil {
 		return addr.Instance{}, false, err
 	}
@@ -79,39 +79,39 @@ func (r record) firstOf(instances []addr.Instance) (_ addr.Instance, found bool,
 	return addr.Instance{}, false, nil
 }
 
-// describe tells the user who began the transfer, and how to complete it.
-func (r record) describe() string {
+// describe tells the user who began the move, and how to complete it.
+func (n note) describe() string {
 	return fmt.Sprintf("%s began to move %s to %s in the state %s, and did not finish. "+
 		"Complete the move, in %s, with:\n  %s\n\n"+
 		"If the other state is gone for good, delete %s from loam's files beside this one.",
-		r.Who, r.From, r.To, r.Destination, r.Dir, r.Command, r.file())
+		n.Who, n.From, n.To, n.Destination, n.Dir, n.Command, n.file())
 }
 
-// readRecords lists the unfinished transfers into and out of a state.
-func readRecords(ctx context.Context, s *store.Store) ([]record, error) {
-	var records []record
+// readNotes lists the unfinished moves into and out of a state.
+func readNotes(ctx context.Context, s *store.Store) ([]note, error) {
+	var notes []note
 	for _, sideFiles := range s.SideFilePlaces() {
 		names, err := sideFiles.List(ctx, folder)
 		if err != nil && !errors.Is(err, backend.ErrDenied) {
 			return nil, fmt.Errorf("look for unfinished moves beside the state: %w", err)
 		}
 		for _, name := range names {
-			r, err := readRecord(ctx, sideFiles, name, s.Codec())
+			n, err := readNote(ctx, sideFiles, name, s.Codec())
 			switch {
 			case errors.Is(err, backend.ErrDenied):
 				s.WarnDenied("A note beside the state cannot be read, so a move between states may be unfinished", err)
 			case err != nil:
 				return nil, fmt.Errorf("%s beside the state notes an unfinished move, and cannot be read: %w", name, err)
-			case r != nil && !slices.ContainsFunc(records, func(known record) bool { return known.ID == r.ID }):
-				records = append(records, *r)
+			case n != nil && !slices.ContainsFunc(notes, func(known note) bool { return known.ID == n.ID }):
+				notes = append(notes, *n)
 			}
 		}
 	}
-	return records, nil
+	return notes, nil
 }
 
-// readRecord returns nil if the transfer has finished.
-func readRecord(ctx context.Context, sideFiles backend.SideFiles, name string, codec store.Codec) (*record, error) {
+// readNote returns nil if the move has finished.
+func readNote(ctx context.Context, sideFiles backend.SideFiles, name string, codec store.Codec) (*note, error) {
 	data, err := sideFiles.Get(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -123,14 +123,14 @@ func readRecord(ctx context.Context, sideFiles backend.SideFiles, name string, c
 	if err != nil {
 		return nil, err
 	}
-	var r record
-	err = json.Unmarshal(data, &r)
-	return &r, err
+	var n note
+	err = json.Unmarshal(data, &n)
+	return &n, err
 }
 
-// writeRecord puts a record in the first place beside the state that the credentials allow.
-func writeRecord(ctx context.Context, s *store.Store, r record) error {
-	data, err := json.Marshal(r)
+// writeNote puts a note in the first place beside the state that the credentials allow.
+func writeNote(ctx context.Context, s *store.Store, n note) error {
+	data, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func writeRecord(ctx context.Context, s *store.Store, r record) error {
 		return err
 	}
 	for _, sideFiles := range s.SideFilePlaces() {
-		err = sideFiles.Put(ctx, r.file(), data)
+		err = sideFiles.Put(ctx, n.file(), data)
 		if !errors.Is(err, backend.ErrDenied) {
 			break
 		}
@@ -150,10 +150,10 @@ func writeRecord(ctx context.Context, s *store.Store, r record) error {
 	return nil
 }
 
-// removeRecord removes a record from every place beside the state.
-func removeRecord(ctx context.Context, s *store.Store, r record) error {
+// removeNote removes a note from every place beside the state.
+func removeNote(ctx context.Context, s *store.Store, n note) error {
 	for _, sideFiles := range s.SideFilePlaces() {
-		if err := removeFile(ctx, sideFiles, r.file()); err != nil {
+		if err := removeFile(ctx, sideFiles, n.file()); err != nil {
 			return fmt.Errorf("remove the note of the move beside %s: %w", s.Location(), err)
 		}
 	}

@@ -1,4 +1,4 @@
-package transfer
+package statemove
 
 import (
 	"os"
@@ -14,7 +14,7 @@ import (
 
 const sampleName = "moves/b687d897-bdf3-4297-953f-da572267fb24"
 
-// sample is a record as the first release wrote it.
+// sample is a note as the first release wrote it.
 func sample(t testing.TB) []byte {
 	data, err := os.ReadFile("../testdata/history-1/" + sampleName)
 	if err != nil {
@@ -23,19 +23,19 @@ func sample(t testing.TB) []byte {
 	return data
 }
 
-func storeWith(t *testing.T, record []byte) *store.Store {
+func storeWith(t *testing.T, note []byte) *store.Store {
 	slot, err := local.New(local.Config{Path: filepath.Join(t.TempDir(), "s")}).Slot(t.Context(), backend.DefaultWorkspace)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := store.New(slot, store.Options{})
-	if err := s.SideFilePlaces()[0].Put(t.Context(), sampleName, record); err != nil {
+	if err := s.SideFilePlaces()[0].Put(t.Context(), sampleName, note); err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
-func TestRecordOfTheFirstRelease(t *testing.T) {
+func TestNoteOfTheFirstRelease(t *testing.T) {
 	s := storeWith(t, sample(t))
 	for address, want := range map[string]string{
 		"terraform_data.b[0]": "An unfinished move concerns this plan",
@@ -48,13 +48,13 @@ func TestRecordOfTheFirstRelease(t *testing.T) {
 	}
 }
 
-func FuzzDamagedRecordIsNeverIgnored(f *testing.F) {
+func FuzzDamagedNoteIsNeverIgnored(f *testing.F) {
 	f.Add(sample(f))
 	f.Add(sample(f)[:40])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		diags := ReadUnfinished(t.Context(), storeWith(t, data)).Check(nil)
 		if len(diags) == 0 && !strings.HasPrefix(string(data), finished) {
-			t.Errorf("%q passes for no record", data)
+			t.Errorf("%q passes for no note", data)
 		}
 	})
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Cramped is a slot in a service that is made for small settings, and that a long history would weigh on.
-type Cramped interface {
+// HistoryLimiter is a slot in a service that is made for small settings, and that a long history would weigh on.
+type HistoryLimiter interface {
 	// DefaultVersions is how many versions of the history are kept unless the user says otherwise.
 	DefaultVersions() int
 }
