@@ -1,12 +1,14 @@
 package mark
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
 // SecretSet recognises copies of secrets by their content. It is for secrets that no mark follows, such as the
@@ -29,12 +31,30 @@ func (s *SecretSet) Add(values ...cty.Value) {
 		for _, v := range cty.DeepValues(Strip(value)) {
 			if text, ok := textOf(v); ok {
 				s.AddText(text)
+				s.addDecoded(text)
 			}
 			keys := keysOf(v)
 			s.AddKeys(keys)
 			if v.Type().IsMapType() { // an object's names are usually words of the language, such as "name"
 				s.addWhole(keys...)
 			}
+		}
+	}
+}
+
+// addDecoded adds the strings in a text that is a JSON object or array, the form in which most secret stores keep them.
+func (s *SecretSet) addDecoded(text string) {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return
+	}
+	var document ctyjson.SimpleJSONValue
+	if err := json.Unmarshal([]byte(text), &document); err != nil {
+		return
+	}
+	for _, v := range cty.DeepValues(document.Value) {
+		if v.Type() == cty.String {
+			s.Add(v)
 		}
 	}
 }

@@ -69,6 +69,10 @@ func (a applier) applyRound(ctx context.Context, plans Plans) (reports Reports, 
 	if reports.HasErrors() {
 		return reports, false
 	}
+	reports = append(reports, a.set.Each(func(root *Root) hcl.Diagnostics { return root.recordReads(ctx) })...)
+	if reports.HasErrors() {
+		return reports, false
+	}
 	reports = append(reports, a.set.Each(func(root *Root) hcl.Diagnostics {
 		if root.round.idle {
 			return nil
@@ -146,6 +150,9 @@ func (r *Root) hasRoundToGo() bool { return !r.round.stopped && r.round.plan.Unf
 func (a applier) finish(ctx context.Context) Reports {
 	return a.set.Each(func(root *Root) hcl.Diagnostics {
 		outputs, diags := root.Project.Journal.Finish(ctx)
+		if !diags.HasErrors() {
+			root.forgetReads(ctx)
+		}
 		a.set.mu.Lock()
 		defer a.set.mu.Unlock()
 		a.done[root] = project.Applied{Tally: a.done[root].Tally, Outputs: outputs}

@@ -61,7 +61,7 @@ func (t *tree) footprints(ctx context.Context, roots []*Root) []footprint.Footpr
 		}
 		prints[i] = footprint.Of(footprint.Root{
 			Dir: root.Project.Dir(), Module: module, Files: files, Claimed: claimed,
-			Named: append(root.namedFiles(), t.fromTop(ManifestName)),
+			Named: slices.Concat(root.namedFiles(), t.manifestReads, []string{t.fromTop(ManifestName)}),
 		})
 	}
 	return prints

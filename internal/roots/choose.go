@@ -88,7 +88,6 @@ func Names(roots []*Root) []string {
 
 // dropLeftOut moves the roots that are not chosen to LeftOut. Their states are then read as they are stored.
 func (s *Set) dropLeftOut() {
-	isOut := func(root *Root) bool { return root.leftOut }
 	all := s.Roots
 	s.Roots = nil
 	for _, root := range all {
@@ -97,26 +96,40 @@ func (s *Set) dropLeftOut() {
 			continue
 		}
 		s.Roots = append(s.Roots, root)
-		root.DependsOn = chosenAmong(root.DependsOn, map[*Root]bool{})
-		root.formerly = slices.DeleteFunc(root.formerly, func(former link) bool { return former.source.leftOut })
-		for block, sources := range root.reads {
-			root.reads[block] = slices.DeleteFunc(sources, isOut)
+		root.bridgeLeftOut()
+	}
+}
+
+// bridgeLeftOut links a root to the chosen roots that it needs through others, so that their order still holds.
+func (r *Root) bridgeLeftOut() {
+	r.DependsOn = r.chosenAmong(r.DependsOn, (*Root).Before)
+	links := r.formerly
+	for block, sources := range r.reads {
+		for _, source := range sources {
+			links = append(links, link{block, source})
+		}
+		r.reads[block] = slices.DeleteFunc(sources, func(source *Root) bool { return source.leftOut })
+	}
+	r.formerly = nil
+	for _, one := range links {
+		for _, source := range r.chosenAmong([]*Root{one.source}, (*Root).everBefore) {
+			r.formerly = append(r.formerly, link{one.block, source})
 		}
 	}
 }
 
-// chosenAmong replaces each root that is left out with those that it depends on, so that their order still holds.
-func chosenAmong(roots []*Root, seen map[*Root]bool) (chosen []*Root) {
-	for _, root := range roots {
-		if seen[root] {
-			continue
-		}
-		seen[root] = true
-		if root.leftOut {
-			chosen = append(chosen, chosenAmong(root.DependsOn, seen)...)
-		} else {
+// chosenAmong replaces each root that is left out with those that come before it.
+func (r *Root) chosenAmong(roots []*Root, before func(*Root) []*Root) (chosen []*Root) {
+	seen := map[*Root]bool{}
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		switch root := queue[0]; {
+		case seen[root]:
+		case root.leftOut:
+			queue = append(queue, slices.DeleteFunc(before(root), func(other *Root) bool { return other == r })...)
+		default:
 			chosen = append(chosen, root)
 		}
+		seen[queue[0]] = true
 	}
 	return chosen
 }

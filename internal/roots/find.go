@@ -37,7 +37,9 @@ const noRootsFound = "No roots found"
 // find lists the roots that loam.hcl declares or, without that file, those in and below the top directory.
 func (t *tree) find(ctx context.Context) ([]Spec, hcl.Diagnostics) {
 	if _, err := os.Lstat(t.base.Dir.Join(ManifestName)); !errors.Is(err, fs.ErrNotExist) {
-		return readManifest(t.base.Dir, t.files)
+		return readManifest(fsutil.Dir(t.fromTop(".")), t.files, func(path string) {
+			t.manifestReads = append(t.manifestReads, path)
+		})
 	}
 	specs, err := t.search(ctx)
 	if err != nil {

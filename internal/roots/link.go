@@ -30,6 +30,7 @@ func (s *Set) survey(ctx context.Context) {
 	s.attempt(func(root *Root) hcl.Diagnostics { return root.identify(ctx) })
 	s.index()
 	s.attempt(func(root *Root) hcl.Diagnostics { return s.findReads(ctx, root) })
+	s.attempt(func(root *Root) hcl.Diagnostics { return s.recallReads(ctx, root) })
 }
 
 // attempt does some work for each root that has had no trouble. A plan repeats the warnings.
@@ -136,25 +137,6 @@ func (s *Set) findReads(ctx context.Context, root *Root) hcl.Diagnostics {
 		}
 	}
 	return diags
-}
-
-// link is one terraform_remote_state block's read of a root.
-type link struct {
-	block  addr.Block
-	source *Root
-}
-
-// linkFormerReads adds what the stored objects were made from, so that they are deleted in order.
-// What the configuration reads now counts for more, so a read that would close a cycle is left out.
-func linkFormerReads(roots []*Root) {
-	for _, root := range roots {
-		root.Sources = root.Reads()
-		for _, former := range root.formerly {
-			if pathTo(former.source, root, map[*Root]bool{}) == nil {
-				root.addRead(former.block, former.source)
-			}
-		}
-	}
 }
 
 func (r *Root) addRead(block addr.Block, source *Root) {

@@ -38,13 +38,14 @@ type declared struct {
 	at, after hcl.Range // of its block, and of its depends_on
 }
 
-func readManifest(top fsutil.Dir, files *config.Files) ([]Spec, hcl.Diagnostics) {
+// readManifest lists the roots that loam.hcl declares. It calls reading for each other file that it reads.
+func readManifest(top fsutil.Dir, files *config.Files, reading func(path string)) ([]Spec, hcl.Diagnostics) {
 	file, diags := files.Parse(ManifestName)
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	content, diags := file.Body.Content(config.Schema("", "root name"))
-	scope := &hcl.EvalContext{Functions: funcs.Table(funcs.Options{BaseDir: string(top)})}
+	scope := &hcl.EvalContext{Functions: funcs.Table(funcs.Options{BaseDir: string(top), Reading: reading})}
 	m := &manifest{top: top, scope: scope, diags: diags}
 	for _, block := range content.Blocks {
 		m.block(block)

@@ -230,7 +230,7 @@ func (s *Set) parts(ctx context.Context) []order.Part {
 		e, _ := root.Project.Engine(ctx) // it has been planned or prepared with it
 		parts[i] = order.Part{
 			Name: root.Name, Graph: e.Graph, Plan: root.round.plan,
-			Reads: map[addr.Block][]int{}, After: placesOf(root.DependsOn),
+			Reads: map[addr.Block][]int{}, After: placesOf(root.DependsOn), ReadersLag: root.readersLag.Load(),
 		}
 		for block, sources := range root.reads {
 			parts[i].Reads[block] = placesOf(sources)

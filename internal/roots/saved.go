@@ -188,6 +188,8 @@ func (s *Set) LinkSaved(ctx context.Context, saved *Saved) Reports {
 	}
 	s.attempt(func(root *Root) hcl.Diagnostics { return root.Project.Saved.UseBackend() })
 	s.attempt(func(root *Root) hcl.Diagnostics { return root.identify(ctx) })
+	s.index()
+	s.attempt(func(root *Root) hcl.Diagnostics { return s.recallReads(ctx, root) })
 	s.attempt(func(root *Root) hcl.Diagnostics {
 		defer root.closeProviders(ctx)
 		_, diags := root.Project.Engine(ctx)

@@ -1,6 +1,6 @@
 // Package roots owns a set of root modules that are planned and applied as one configuration: which roots there are,
 // which reads which, and the plan and the apply over all of them. Each root keeps its own state, lock, journal and
-// history, and nothing is stored that ties them together. The package prints nothing and parses no flag.
+// history, and can always be used alone. The package prints nothing and parses no flag.
 package roots
 
 import (
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -17,6 +18,7 @@ import (
 	"loam/internal/engine/plan"
 	"loam/internal/project"
 	"loam/internal/provider/plugin"
+	"loam/internal/store/formerreads"
 )
 
 // Root is one root module with one state.
@@ -34,10 +36,12 @@ type Root struct {
 	trouble  hcl.Diagnostics // the errors that kept its state or its reads from being found
 	unsure   bool            // only a plan can tell which state one of its blocks reads
 	// reads has, for each terraform_remote_state block, the roots that it reads. The set's mutex guards it.
-	reads    map[addr.Block][]*Root
-	formerly []link // what its stored data sources have read
-	programs programs
-	round    round
+	reads      map[addr.Block][]*Root
+	formerly   []link             // what its stored objects were made from
+	recorded   []formerreads.Read // those of them that are recorded beside its state
+	readersLag atomic.Bool        // another root has recorded that it was made from this one
+	programs   programs
+	round      round
 }
 
 // Report is what one root has to say.

@@ -17,9 +17,10 @@ const ownDataFolder = ".loam-roots"
 
 // tree is the directories below the top of a set. It finds the roots in them, and gives each its options.
 type tree struct {
-	base   project.Options
-	files  *config.Files // of the top directory
-	parsed config.Parsed
+	base          project.Options
+	files         *config.Files // of the top directory
+	parsed        config.Parsed
+	manifestReads []string // the absolute paths of the files that the functions of loam.hcl have read
 }
 
 // optionsFor makes a root behave as if the command had been run in its directory.

@@ -79,11 +79,12 @@ func (s *scheduler) run() {
 			s.after[i] = -1
 		}
 	}
-	s.release(first)
-	s.start()
-	for s.running > 0 {
-		s.receive(<-s.results)
-		s.start()
+	s.runFrom(first)
+	for i := range s.steps { // in the order of the roots, so a source has done all that it can before its readers go on
+		if step := &s.steps[i]; step.Lenient && step.Waits > 0 {
+			step.Waits, s.after[i] = 0, -1
+			s.runFrom([]int{i})
+		}
 	}
 	s.lanes[0].applier.Watch().SetPath(s.criticalPath())
 	s.recordDurations()
@@ -91,6 +92,16 @@ func (s *scheduler) run() {
 		s.end(l)
 	}
 	s.ending.Wait()
+}
+
+// runFrom releases some steps, and returns when nothing more can be done.
+func (s *scheduler) runFrom(steps []int) {
+	s.release(steps)
+	s.start()
+	for s.running > 0 {
+		s.receive(<-s.results)
+		s.start()
+	}
 }
 
 // release queues steps that wait for nothing any more, and goes on past those that have nothing to do.

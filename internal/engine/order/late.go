@@ -67,7 +67,7 @@ func (s *set) formerlyUsedByLate(part int, early map[Scope][]deletion) (found []
 	if len(blocks) == 0 {
 		return nil
 	}
-	for _, scope := range s.foreign(part, blocks) {
+	for _, scope := range s.foreign(part, blocks, likely) {
 		for _, used := range early[scope] {
 			if used.Action == change.Delete {
 				found = append(found, used)

@@ -47,6 +47,8 @@ type Step struct {
 	Change *change.Resource
 	Next   []int // the steps that wait for this one
 	Waits  int   // how many steps this one waits for
+	// Lenient is set on a Join that is passed even if what it waits for has failed, once nothing else can be done.
+	Lenient bool
 }
 
 // span is the joins before and after some steps.
@@ -106,53 +108,6 @@ func (b *builder) addNodes() {
 			b.addNode(vertex{n, instance})
 		}
 	}
-}
-
-// followRoots makes each terraform_remote_state wait for the outputs that it reads, and the whole part for the
-// roots that it depends on.
-func (b *builder) followRoots(all []*builder) {
-	for block, sources := range b.Reads {
-		reader := b.Graph.Resource(block)
-		if reader == nil {
-			continue
-		}
-		for _, source := range sources {
-			outputs := all[source].outputsDone()
-			for _, instance := range b.modules[reader.Node.Module] {
-				b.edge(outputs, b.spans[vertex{reader.Node, instance}].start)
-			}
-		}
-	}
-	for _, source := range b.After {
-		b.edge(all[source].wholeSpan().end, b.wholeSpan().start)
-	}
-}
-
-// outputsDone adds a step that follows the part's root outputs.
-func (b *builder) outputsDone() int {
-	done := b.add(Step{})
-	for _, n := range b.Graph.Root.Nodes {
-		if n.Kind == graph.OutputNode {
-			b.edge(b.spans[vertex{node: n}].end, done)
-		}
-	}
-	return done
-}
-
-func (b *builder) wholeSpan() span {
-	if b.whole != (span{}) {
-		return b.whole
-	}
-	b.whole = b.span()
-	for _, n := range b.Graph.Nodes {
-		for _, instance := range b.modules[n.Module] {
-			if s := b.spans[vertex{n, instance}]; n.Kind == graph.ResourceNode {
-				b.edge(b.whole.start, s.start)
-				b.edge(s.end, b.whole.end)
-			}
-		}
-	}
-	return b.whole
 }
 
 func (b *builder) addNode(v vertex) {

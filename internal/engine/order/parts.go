@@ -1,6 +1,7 @@
 package order
 
 import (
+	"maps"
 	"slices"
 
 	"loam/internal/addr"
@@ -17,27 +18,45 @@ type Part struct {
 	Plan  *change.Plan
 	Reads map[addr.Block][]int // the parts that each terraform_remote_state reads, or read when it was stored
 	After []int                // the parts that it depends on as a whole
+	// ReadersLag says that an earlier apply may have changed its outputs, and ended before their readers had followed.
+	ReadersLag bool
+}
+
+// reach says how much an output is taken to have depended on when it was stored, which no state records.
+type reach uint8
+
+const (
+	// likely is what the outputs depend on now, and what goes away.
+	likely reach = iota
+	// possible is also what is replaced, and what the part reads of others. It only keeps deletes in order.
+	possible
+)
+
+// exposure is one part's outputs, at one reach.
+type exposure struct {
+	part  int
+	reach reach
 }
 
 // set answers what the objects of some parts use.
 type set struct {
 	parts   []Part
-	exposed map[int][]Scope // what a part's outputs depend on, in other parts too
-	whole   map[int][]Scope // all of a part, and all that it uses
+	exposed map[exposure][]Scope // what a part's outputs depend on, in other parts too
+	whole   map[int][]Scope      // all of a part, and all that it uses
 }
 
 func newSet(parts []Part) *set {
-	return &set{parts: parts, exposed: map[int][]Scope{}, whole: map[int][]Scope{}}
+	return &set{parts: parts, exposed: map[exposure][]Scope{}, whole: map[int][]Scope{}}
 }
 
 // foreign lists the scopes of other parts that are used through some of a part's blocks.
-func (s *set) foreign(part int, blocks []addr.Block) (scopes []Scope) {
+func (s *set) foreign(part int, blocks []addr.Block, far reach) (scopes []Scope) {
 	if len(s.parts) == 1 {
 		return nil
 	}
 	for _, block := range blocks {
 		for _, source := range s.parts[part].Reads[block] {
-			scopes = append(scopes, s.exposedBy(source)...)
+			scopes = append(scopes, s.exposedBy(source, far)...)
 		}
 	}
 	for _, source := range s.parts[part].After {
@@ -47,8 +66,8 @@ func (s *set) foreign(part int, blocks []addr.Block) (scopes []Scope) {
 }
 
 // exposedBy lists what a part's outputs depend on, or may have depended on when they were stored.
-func (s *set) exposedBy(part int) []Scope {
-	if scopes, known := s.exposed[part]; known {
+func (s *set) exposedBy(part int, far reach) []Scope {
+	if scopes, known := s.exposed[exposure{part, far}]; known {
 		return scopes
 	}
 	g, plan := s.parts[part].Graph, s.parts[part].Plan
@@ -58,17 +77,27 @@ func (s *set) exposedBy(part int) []Scope {
 			blocks = append(blocks, g.Dependencies(n).Blocks()...)
 		}
 	}
-	changes := func(output *change.Output) bool { return output.Action != change.NoOp }
-	outputsChange := plan.Mode == change.Normal && (plan.Round > 0 || slices.ContainsFunc(plan.Outputs, changes))
+	changed := s.parts[part].outputsChange()
 	for _, c := range plan.Resources {
-		// An output has no stored dependencies, so whatever goes away may have fed one.
-		if c.Action == change.Delete && (outputsChange || g.Resource(c.Addr.Block()) == nil) {
+		gone := c.Action == change.Delete && (changed || g.Resource(c.Addr.Block()) == nil)
+		replaced := c.Action.Deletes() && changed && far == possible
+		if gone || replaced {
 			blocks = append(blocks, c.Addr.Block())
 			blocks = append(blocks, plan.Prior.Objects[c.Addr].Dependencies.Blocks()...)
 		}
 	}
-	s.exposed[part] = s.scopesOf(part, blocks)
-	return s.exposed[part]
+	if changed && far == possible {
+		blocks = slices.AppendSeq(blocks, maps.Keys(s.parts[part].Reads))
+	}
+	scopes := s.scopesOf(part, blocks, far)
+	s.exposed[exposure{part, far}] = scopes
+	return scopes
+}
+
+// outputsChange reports whether the part's readers may have been made from other outputs than it will have.
+func (p Part) outputsChange() bool {
+	changes := func(output *change.Output) bool { return output.Action != change.NoOp }
+	return p.ReadersLag || p.Plan.Mode == change.Normal && (p.Plan.Round > 0 || slices.ContainsFunc(p.Plan.Outputs, changes))
 }
 
 func (s *set) allOf(part int) []Scope {
@@ -82,19 +111,19 @@ func (s *set) allOf(part int) []Scope {
 	for block := range s.parts[part].Reads {
 		blocks = append(blocks, block)
 	}
-	s.whole[part] = s.scopesOf(part, blocks)
+	s.whole[part] = s.scopesOf(part, blocks, likely)
 	return s.whole[part]
 }
 
 // scopesOf lists, once each, some of a part's blocks and what is used through them.
-func (s *set) scopesOf(part int, blocks []addr.Block) []Scope {
+func (s *set) scopesOf(part int, blocks []addr.Block, far reach) []Scope {
 	blocks = state.NewDependencies(blocks).Blocks()
 	var scopes []Scope
 	for _, block := range blocks {
 		scopes = append(scopes, Scope{part: part, block: block, everywhere: true})
 	}
 	seen := map[Scope]bool{}
-	for _, scope := range s.foreign(part, blocks) {
+	for _, scope := range s.foreign(part, blocks, far) {
 		if !seen[scope] {
 			seen[scope] = true
 			scopes = append(scopes, scope)
@@ -117,6 +146,6 @@ func (s *set) userOf(part int, c *change.Resource) user {
 }
 
 // usedBy lists all the scopes that a user uses, in its own part and in others.
-func (s *set) usedBy(u user) []Scope {
-	return append(u.scopes(), s.foreign(u.part, u.blocks())...)
+func (s *set) usedBy(u user, far reach) []Scope {
+	return append(u.scopes(), s.foreign(u.part, u.blocks(), far)...)
 }

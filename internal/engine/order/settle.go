@@ -66,7 +66,7 @@ func (s *set) spreadLate() {
 			continue
 		}
 		seen[u] = true
-		for _, scope := range s.usedBy(u) {
+		for _, scope := range s.usedBy(u, likely) {
 			for _, used := range early[scope] {
 				if !used.Late {
 					used.Late = true
@@ -122,7 +122,7 @@ func (s *set) postpone() []hcl.Diagnostics {
 			continue
 		}
 		seen[u] = true
-		for _, scope := range s.usedBy(u) {
+		for _, scope := range s.usedBy(u, possible) {
 			for _, used := range deletes[scope] {
 				if met[used.Resource] {
 					continue

@@ -127,8 +127,26 @@ func (u *uses) connect() {
 				u.connectTo(who, who.scopeOf(block), onlyConfigured)
 			}
 		}
-		for _, scope := range u.foreign(who.part, who.blocks()) {
+		for _, scope := range u.foreign(who.part, who.blocks(), likely) {
 			u.connectTo(who, scope, firm)
+		}
+		if who.deleting {
+			u.precedePossiblyUsed(who)
+		}
+	}
+}
+
+// precedePossiblyUsed puts a delete before those of the objects in other parts that it may have been made from.
+func (u *uses) precedePossiblyUsed(who user) {
+	for _, scope := range u.foreign(who.part, who.stored.Blocks(), possible) {
+		target := u.used[scope]
+		if target == nil {
+			continue
+		}
+		for _, deletes := range []*span{target.early, target.late} {
+			if deletes != nil {
+				u.weakEdge(u.spans[who].end, deletes.start, onlyConfigured)
+			}
 		}
 	}
 }

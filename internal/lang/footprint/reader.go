@@ -3,6 +3,7 @@ package footprint
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -31,6 +32,8 @@ var (
 	fileCall = regexp.MustCompile(`\b(template)?file\w*\s*\(`)
 	// word is a run of characters that a path in a command line may have.
 	word = regexp.MustCompile("[^\\s\"'`=,;:|&<>()]+")
+	// quoted is an argument in quotes, which is how a command line spells a path with spaces.
+	quoted = regexp.MustCompile(`"[^"\n]+"|'[^'\n]+'`)
 )
 
 // unknownText stands in a string for a part that only a plan can tell.
@@ -81,7 +84,7 @@ func (r reader) call(call *hclsyntax.FunctionCallExpr) {
 	case name == "fileset" && len(call.Args) > 1:
 		pattern := r.text(call.Args[1])
 		r.everything = r.everything || strings.Contains(pattern, unknownText) || strings.Contains(pattern, "..")
-		r.name(r.onDisk(path.Join(first, knownStart(pattern))))
+		r.nameWithLinks(r.onDisk(path.Join(first, knownStart(pattern))))
 	default:
 		r.name(r.onDisk(first))
 	}
@@ -103,16 +106,20 @@ func (r reader) strings(block *hclsyntax.Block) {
 			if slices.Contains([]string{"format", "join", "abspath", "dirname"}, expr.Name) {
 				r.paths(r.text(expr))
 			}
+			if slices.Contains([]string{"jsondecode", "yamldecode", "csvdecode"}, expr.Name) {
+				r.pathsIn(expr)
+			}
 		case *hclsyntax.ScopeTraversalExpr:
 			if expr.Traversal.RootName() == "var" && r.module.Parent == nil {
-				r.pathsInVariable(expr)
+				r.pathsIn(expr)
 			}
 		}
 		return nil
 	})
 }
 
-func (r reader) pathsInVariable(expr hcl.Expression) {
+// pathsIn adds the paths in a value that comes from outside the configuration.
+func (r reader) pathsIn(expr hcl.Expression) {
 	value, _ := r.module.StaticValue(expr) // after an error it is unknown
 	for _, v := range cty.DeepValues(mark.Strip(value)) {
 		if v.Type() == cty.String && v.IsKnown() && !v.IsNull() {
@@ -121,20 +128,48 @@ func (r reader) pathsInVariable(expr hcl.Expression) {
 	}
 }
 
-// paths adds each word of a text that leads out of the root's directory, or that is an absolute path of something.
+// paths adds what a text may name: as a whole, since a path may have spaces, and with each of its words.
 func (r reader) paths(text string) {
-	for _, found := range word.FindAllString(strings.ReplaceAll(text, `\`, "/"), -1) {
-		climbs := slices.Contains(strings.Split(found, "/"), "..")
-		switch start := knownStart(found); {
-		case climbs && strings.Contains(found[len(start):], ".."):
-			r.everything = true
-		case climbs:
-			r.name(r.onDisk(start))
-		case filepath.IsAbs(start) && within(string(r.root.Dir), filepath.Clean(start)):
-			// Such as "/" in a URL or a policy, which names no file.
-		case filepath.IsAbs(start):
-			r.name(start)
+	text = strings.ReplaceAll(text, `\`, "/")
+	for _, found := range word.FindAllString(text, -1) {
+		r.path(found)
+	}
+	for _, whole := range append(quoted.FindAllString(text, -1), text) {
+		start := knownStart(strings.Trim(whole, `"'`))
+		if strings.Contains(start, " ") && !strings.Contains(start, "\n") {
+			r.path(start)
 		}
+	}
+}
+
+// path adds a path that leads out of the root's directory or into another root's, or that is absolute.
+func (r reader) path(found string) {
+	climbs := slices.Contains(strings.Split(found, "/"), "..")
+	switch start := knownStart(found); {
+	case climbs && strings.Contains(found[len(start):], ".."):
+		r.everything = true
+	case climbs:
+		r.nameWithLinks(r.onDisk(start))
+	case filepath.IsAbs(start) && within(string(r.root.Dir), filepath.Clean(start)):
+		// Such as "/" in a URL or a policy, which names no file.
+	case filepath.IsAbs(start):
+		r.name(start)
+	case r.claimedBelow(string(r.root.Dir), r.onDisk(start)):
+		r.nameWithLinks(r.onDisk(start))
+	}
+}
+
+// nameWithLinks is name, and also adds what the links below a directory lead to.
+// It does not search a directory above the root's, which may hold the whole disk.
+func (r reader) nameWithLinks(path string) {
+	known := r.named[filepath.Clean(path)]
+	r.name(path)
+	if known || within(string(r.root.Dir), path) {
+		return
+	}
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		r.followLinks(path)
 	}
 }
 

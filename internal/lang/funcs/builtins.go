@@ -21,7 +21,7 @@ import (
 
 // builtins lists every function of Terraform and OpenTofu. Templates will call the functions in table.
 func builtins(o Options, table map[string]function.Function) []builtin {
-	disk, regex := disk(o.BaseDir), &patterns{}
+	disk, regex := disk{o.BaseDir, o.Reading}, &patterns{}
 	inHex, inBase64 := hex.EncodeToString, base64.StdEncoding.EncodeToString
 	templates := templates{disk: disk, table: table, parsed: &memo[source, parsedTemplate]{}}
 	return slices.Concat(templates.builtins(), assumptions(), []builtin{

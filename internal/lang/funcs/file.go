@@ -21,8 +21,11 @@ import (
 	"loam/internal/limit"
 )
 
-// disk is the directory at which relative paths start.
-type disk string
+// disk is the files that functions can read.
+type disk struct {
+	dir     string            // at which relative paths start
+	reading func(path string) // optional
+}
 
 func expandHome(name string) (string, error) {
 	rest, ok := strings.CutPrefix(name, "~")
@@ -40,11 +43,15 @@ func (d disk) join(name string) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
-	return filepath.Join(string(d), ".", name)
+	return filepath.Join(d.dir, ".", name)
 }
 
+// resolve gives the path of a file that is about to be read.
 func (d disk) resolve(name string) (string, error) {
 	name, err := expandHome(name)
+	if err == nil && d.reading != nil {
+		d.reading(d.join(name))
+	}
 	return d.join(name), err
 }
 

@@ -17,6 +17,7 @@ const corePrefix = "core::"
 // Options is what the functions know of the run.
 type Options struct {
 	BaseDir  string                       // relative paths start here; "" is the current directory
+	Reading  func(path string)            // if set, is told of each file that a function opens or looks for
 	Planning bool                         // functions that give a new result each time give an unknown one
 	PlanTime time.Time                    // plantimestamp is unknown if this is zero
 	Console  bool                         // adds type, whose result is a capsule of a cty.Type

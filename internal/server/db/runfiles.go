@@ -39,7 +39,7 @@ func (t RunFiles) Put(workspace WorkspaceID, file SealedRunFile) error {
 
 // Get reads a file.
 func (t RunFiles) Get(of FileOwner, name job.File) ([]byte, error) {
-	missing := refuse.Missing.Errorf("%s has no %s, or has it no longer", of, name)
+	missing := refuse.Missing.Errorf("%s has no file %q, or has it no longer", of, name)
 	sealed, err := first(t.s, column[[]byte], missing,
 		`SELECT sealed FROM run_files WHERE owner_id = $1 AND name = $2`, of.owner(), name)
 	if err != nil {
