@@ -35,10 +35,11 @@ type Options struct {
 	Config      *config.Module
 	Providers   func(addr.Provider) (provider.Factory, error)
 	Workspace   string
-	Dir         string   // where relative paths begin, and provisioners run; "" is the process's directory
-	Environ     []string // of provisioners; nil is the process's
-	Cwd         string   // what path.cwd gives
-	Parallelism int      // 0 is DefaultParallelism, from which reads may widen
+	Dir         string        // where relative paths begin, and provisioners run; "" is the process's directory
+	Environ     []string      // of provisioners; nil is the process's
+	Cwd         string        // what path.cwd gives
+	Parallelism int           // 0 is DefaultParallelism, from which reads may widen
+	Guard       *window.Guard // shared by the engines of one command; optional
 	Observer    event.Observer
 	Watch       *timing.Watch   // optional
 	Censor      *mark.Censor    // of the providers' log, if there is one
@@ -66,7 +67,7 @@ type Engine struct {
 	pool         *pool.Pool
 	required     []addr.Provider
 	findings     hcl.Diagnostics // of building the graph; validation reports them
-	slots        chan struct{}
+	slots        window.Slots
 	adapts       bool // reads and questions may run more at once than there are slots
 	bypass       *window.Bypass[questionKind]
 	provisioners sync.Map // from a name to its provider.Provisioner
@@ -81,10 +82,11 @@ type Engine struct {
 func Open(ctx context.Context, options Options) (*Engine, hcl.Diagnostics) {
 	e := &Engine{
 		options: options, pool: pool.New(options.Providers),
-		slots:  make(chan struct{}, cmp.Or(options.Parallelism, DefaultParallelism)),
+		slots:  make(window.Slots, cmp.Or(options.Parallelism, DefaultParallelism)),
 		adapts: options.Parallelism == 0, windows: map[addr.ProviderInstance]*window.Window{},
 	}
-	e.bypass = window.NewBypass[questionKind](DefaultParallelism, e.takeSlot)
+	e.options.Guard = cmp.Or(options.Guard, new(window.Guard))
+	e.bypass = window.NewBypass[questionKind](e.options.Guard, e.slots)
 	for m := range options.Config.Walk() {
 		for _, requirement := range m.Requirements {
 			if !slices.Contains(e.required, requirement.Provider) {

@@ -242,16 +242,8 @@ func (i *Instance) Sensitive(c *change.Resource, config Config) []cty.Path {
 // Read reads a data source, and returns its value and what is stored of it. In a plan, a terraform_remote_state
 // may get the planned outputs of another root. If some of those are unknown, nothing is stored of it yet.
 func (i *Instance) Read(config Config) (cty.Value, *state.Object, bool) {
-	meta := i.pass.Meta(i.Resource)
-	var value cty.Value
 	var done func(bool, cty.Value)
-	diags := i.pass.Read(i.Reading(), func() (_ bool, diags hcl.Diagnostics) {
-		if done == nil {
-			done = i.pass.Track(event.Read, i.Addr.Current(), cty.NilVal)
-		}
-		value, diags = i.Process.ReadData(provider.WithCaller(i.pass.ctx, i.Addr), i.Addr.Type, config.Value, meta)
-		return false, diags
-	})
+	value, diags := i.readData(config.Value, func() { done = i.pass.Track(event.Read, i.Addr.Current(), cty.NilVal) })
 	var object *state.Object
 	ok := i.ReportRedacted(diags)
 	if ok {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,7 +39,7 @@ func InParallel(count, limit int, work func(i int)) hcl.Diagnostics {
 // Slot waits for one of the -parallelism slots for an instance, and returns what frees it.
 // It is held around provider calls only, never while evaluating, so whoever holds one needs no other.
 func (r *Pass) Slot(at addr.Instance) (free func()) {
-	release := r.takeSlot()
+	release := r.slots.Take()
 	done := r.timeCall(at)
 	return func() {
 		done()
@@ -46,10 +47,8 @@ func (r *Pass) Slot(at addr.Instance) (free func()) {
 	}
 }
 
-func (e *Engine) takeSlot() (free func()) {
-	e.slots <- struct{}{}
-	return func() { <-e.slots }
-}
+// AwaitQuota comes before the first change. It waits while wide reads may have used up what a service allows.
+func (e *Engine) AwaitQuota(ctx context.Context) { e.options.Guard.AwaitQuota(ctx) }
 
 // timeCall adds the time of a provider call to an instance's cost, and lifts the time limit for that long.
 func (r *Pass) timeCall(at addr.Instance) (done func()) {

@@ -31,8 +31,8 @@ type questionKind struct {
 }
 
 // Ask waits until a question about an object may be put, and calls attempt. In a plan without -parallelism, questions
-// that the provider has been answering at once need no slot, and one that fails while more than ten calls have been
-// running is put again. So attempt must start afresh each time. Ask returns the diagnostics of the last attempt.
+// that the provider has been answering at once need no slot, and one that fails after more than ten calls have run at
+// once is put again. So attempt must start afresh each time. Ask returns the diagnostics of the last attempt.
 func (r *Pass) Ask(question Question, about Reading, attempt func() hcl.Diagnostics) (diags hcl.Diagnostics) {
 	if !r.adapts || r.Phase() != eval.Planning {
 		defer r.Slot(about.Addr)()
@@ -41,22 +41,13 @@ func (r *Pass) Ask(question Question, about Reading, attempt func() hcl.Diagnost
 	try := func() (reliable bool) {
 		defer r.timeCall(about.Addr)()
 		diags = attempt()
-		return !diags.HasErrors() || about.Process.Lost()
+		// A provider has to validate without its service, so no crowding of that explains a refusal.
+		return !diags.HasErrors() || question == ValidateConfig || about.Process.Lost()
 	}
-	var reliable bool
 	if question == PlanChange {
-		reliable = r.bypass.Shield(r.ctx, func() bool {
-			defer r.takeSlot()()
-			return try()
-		})
+		r.Engine.options.Guard.Narrowly(r.ctx, r.slots, try)
 	} else {
-		reliable = r.bypass.Do(r.ctx, questionKind{question, about.Provider, about.Addr.Mode, about.Addr.Type}, try)
-	}
-	// A provider has to validate without its service, which the reads may have crowded.
-	if !reliable && question != ValidateConfig {
-		if reads := r.windowOf(about.Provider); reads.HasWidened() {
-			reads.Do(r.ctx, "question", try)
-		}
+		r.bypass.Do(r.ctx, questionKind{question, about.Provider, about.Addr.Mode, about.Addr.Type}, try)
 	}
 	return diags
 }

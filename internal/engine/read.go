@@ -23,6 +23,9 @@ type Reading struct {
 	Provider addr.ProviderInstance
 	Process  provider.Provider
 	Schema   *schema.Block
+
+	once    bool        // it may have an effect, so it is not repeated
+	witness func() bool // makes the same call, drops the answer, and reports whether that was reliable; optional
 }
 
 // Reading describes a read of the object at an address.
@@ -50,8 +53,15 @@ func (r *Pass) Read(what Reading, attempt func() (gone bool, diags hcl.Diagnosti
 		gone, diags = attempt()
 		return !gone && !diags.HasErrors() || what.Process.Lost()
 	}
-	kind := fmt.Sprint(what.Addr.Mode, what.Addr.Type)
-	r.windowOf(what.Provider).Do(r.ctx, kind, func() bool { return r.bypass.Shield(r.ctx, try) })
+	if what.once {
+		r.Engine.options.Guard.Once(r.ctx, r.slots, func() { try() })
+		return diags
+	}
+	read := window.Read{Kind: fmt.Sprint(what.Addr.Mode, what.Addr.Type), Attempt: try}
+	if what.witness != nil {
+		read.Witness = func() bool { return what.witness() || what.Process.Lost() }
+	}
+	r.windowOf(what.Provider).Do(r.ctx, read)
 	return diags
 }
 
@@ -61,7 +71,13 @@ func (r *Pass) Refresh(
 ) hcl.Diagnostics {
 	stored := *object
 	starting = sync.OnceFunc(starting)
-	return r.Read(object.Reading(at), func() (bool, hcl.Diagnostics) {
+	what := object.Reading(at)
+	what.witness = func() bool {
+		again := stored
+		diags := again.Read(r.ctx, meta, sensitive)
+		return !again.Value.IsNull() && !diags.HasErrors()
+	}
+	return r.Read(what, func() (bool, hcl.Diagnostics) {
 		starting()
 		*object = stored
 		diags := object.Read(r.ctx, meta, sensitive)
@@ -82,7 +98,7 @@ func (e *Engine) windowOf(by addr.ProviderInstance) *window.Window {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.windows[by] == nil {
-		e.windows[by] = window.New(DefaultParallelism, e.takeSlot)
+		e.windows[by] = window.New(e.options.Guard, e.slots)
 	}
 	return e.windows[by]
 }

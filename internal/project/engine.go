@@ -56,7 +56,7 @@ func (p *Project) EngineOptions(ctx context.Context, root *config.Module) (engin
 	}
 	return engine.Options{
 		Providers: providers, Dir: string(o.Dir), Environ: o.System.Environ, Cwd: loaded.Cwd,
-		Workspace: loaded.Workspace, Parallelism: o.Parallelism, Censor: o.Censor, Secrets: o.Secrets,
+		Workspace: loaded.Workspace, Parallelism: o.Parallelism, Guard: o.Guard, Censor: o.Censor, Secrets: o.Secrets,
 		Provisioners: p.Deps.Provisioner, ShowSensitive: o.ShowSensitive,
 	}, diags.Extend(more)
 }

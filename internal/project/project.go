@@ -19,6 +19,7 @@ import (
 	"loam/internal/engine"
 	"loam/internal/engine/event"
 	"loam/internal/engine/timing"
+	"loam/internal/engine/window"
 	"loam/internal/fsutil"
 	"loam/internal/lang/config"
 	"loam/internal/mark"
@@ -49,10 +50,11 @@ type Options struct {
 
 	Command      string // such as "apply" or "state rm", for locks and history
 	VariableArgs []variables.Arg
-	Parallelism  int    // 0 is the engine's default
-	Query        bool   // the .tfquery.hcl files are part of the configuration
-	TestDir      string // if set, so are the test files, here and in Dir
-	ConfigDir    string // where the root module is, if not in Dir
+	Parallelism  int           // 0 is the engine's default
+	Guard        *window.Guard // shared by the projects of one command; optional
+	Query        bool          // the .tfquery.hcl files are part of the configuration
+	TestDir      string        // if set, so are the test files, here and in Dir
+	ConfigDir    string        // where the root module is, if not in Dir
 
 	Deprecations config.Deprecations
 	// ShowSensitive shows the output of provisioners whose arguments are sensitive.

@@ -9,6 +9,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/engine/window"
 	"loam/internal/fsutil"
 	"loam/internal/lang/config"
 	"loam/internal/project"
@@ -30,6 +31,7 @@ type Options struct {
 // New returns a set with no roots yet, which must be closed. Find or OpenPlans fills it.
 func New(options Options) *Set {
 	base := options.Base
+	base.Guard = new(window.Guard)
 	if base.Settings == nil {
 		base.Settings = project.SharedSettings(base.System)
 	}

@@ -57,7 +57,7 @@ func (d *distant) Apply(ctx context.Context, request provider.ApplyRequest) (pro
 	return d.cloud.Apply(ctx, request)
 }
 
-func (d *distant) open(t *testing.T, text string, parallelism int) *engine.Engine {
+func openWith(t *testing.T, d provider.Factory, text string, parallelism int) *engine.Engine {
 	root, diags := config.Load(config.Options{
 		Files: config.SnapshotFiles("", map[string][]byte{"main.tf": []byte(text)}), DefaultRegistry: "example.com",
 	})
@@ -104,7 +104,7 @@ func TestHowManyReadsRunAtOnce(t *testing.T) {
 				if c.program {
 					d.thing.Block.Attributes["program"] = &schema.Attribute{Type: cty.String, Optional: true}
 				}
-				e := d.open(t, quickThings, c.parallelism)
+				e := openWith(t, d, quickThings, c.parallelism)
 				stored, _ := create(t, e, nil)
 				if mustPlan(t, e, change.Normal, stored).HasChanges() {
 					t.Error("the plan has changes")
@@ -128,7 +128,7 @@ func TestACrowdedServiceDoesNotChangeThePlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := &distant{cloudFactory: cloudFactory{newCloud()}, crowded: crowded}
-				e := d.open(t, quickThings, 0)
+				e := openWith(t, d, quickThings, 0)
 				stored, _ := create(t, e, nil)
 				delete(d.objects, "id150")
 				tally := mustPlan(t, e, change.Normal, stored).Tally()
@@ -147,7 +147,7 @@ func TestTheLongestChainStartsFirst(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		d := &distant{cloudFactory: cloudFactory{newCloud()}}
-		if _, took := create(t, d.open(t, chain, 0), nil); took > 33*time.Second {
+		if _, took := create(t, openWith(t, d, chain, 0), nil); took > 33*time.Second {
 			t.Errorf("a chain of 30 s among 200 quick objects took %s", took)
 		}
 	})
@@ -156,7 +156,7 @@ func TestTheLongestChainStartsFirst(t *testing.T) {
 func TestAChangeThatWasSlowStartsFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &distant{cloudFactory: cloudFactory{newCloud()}}
-		e := d.open(t, quickThings+`resource "sim_thing" "z" { name = "slow" }`, 0)
+		e := openWith(t, d, quickThings+`resource "sim_thing" "z" { name = "slow" }`, 0)
 		durations := apply.Durations{}
 		_, first := create(t, e, durations)
 		_, second := create(t, e, durations)

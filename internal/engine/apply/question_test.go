@@ -62,7 +62,7 @@ func TestHowManyQuestionsRunAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := &distant{cloudFactory: cloudFactory{newCloud()}, pondering: c.pondering}
-				tally := mustPlan(t, d.open(t, quickThings, c.parallelism), change.Normal, state.New()).Tally()
+				tally := mustPlan(t, openWith(t, d, quickThings, c.parallelism), change.Normal, state.New()).Tally()
 				peak, wide := c.pondering.peak.Load(), c.pondering.widelyAsked.Load()
 				if tally != (change.Tally{Add: 200}) || peak < c.least || peak > c.most || wide > c.wide {
 					t.Errorf("the plan has %+v; %d calls ran at once, and %d beside ten others", tally, peak, wide)
@@ -75,7 +75,7 @@ func TestHowManyQuestionsRunAtOnce(t *testing.T) {
 func TestWideReadsDoNotFailAQuestion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &distant{cloudFactory: cloudFactory{newCloud()}}
-		e := d.open(t, quickThings, 0)
+		e := openWith(t, d, quickThings, 0)
 		stored, _ := create(t, e, nil)
 		d.readsCrowdPlans = true
 		if mustPlan(t, e, change.Normal, stored).HasChanges() || d.peak.Load() <= 10 {

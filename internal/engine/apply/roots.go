@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
@@ -60,6 +61,11 @@ func RunAll(ctx context.Context, roots []*Root, mostAtOnce int) {
 		return
 	}
 	for _, root := range roots {
+		if slices.ContainsFunc(root.Plan.Resources, callsService) {
+			root.Engine.AwaitQuota(ctx)
+		}
+	}
+	for _, root := range roots {
 		root.applier.Store(newApplier(ctx, root.Engine, root.Plan, root.Options))
 		defer root.Engine.StopOn(ctx)()
 	}
@@ -74,6 +80,11 @@ func RunAll(ctx context.Context, roots []*Root, mostAtOnce int) {
 			root.Diagnostics = root.Diagnostics.Extend(notWhole(failed))
 		}
 	}
+}
+
+// callsService reports whether a change is made by a provider that may have a service.
+func callsService(c *change.Resource) bool {
+	return c.Action != change.NoOp && c.Action != change.Forget && !c.Provider.Provider.IsBuiltIn()
 }
 
 func notWhole(anotherFailed bool) hcl.Diagnostics {

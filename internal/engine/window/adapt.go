@@ -5,9 +5,6 @@ import "time"
 // learn adapts the width to a read that has just ended well. The window's mutex is held.
 func (w *Window) learn(r *read, now time.Time) {
 	took := now.Sub(r.started)
-	if running := len(w.admitted); running > w.base {
-		w.lead += took/time.Duration(w.base) - took/time.Duration(running)
-	}
 	w.noteUsual(r.kind, took)
 	if w.usual[r.kind] < quickRead {
 		return
@@ -23,11 +20,22 @@ func (w *Window) learn(r *read, now time.Time) {
 		if w.narrow(max(w.base, int(w.width)/4), Slowed) {
 			w.unexplained = true
 		}
-	case w.frozen || w.doubts > 0 || len(w.queue) == 0:
+	case !w.guard.mayWiden():
+		w.narrow(w.base, Doubted)
+	case len(w.queue) == 0:
 	case slow*lateShare >= len(w.admitted) || r.started.Before(w.narrowedAt):
 	default:
 		w.width = min(w.width+w.step(), Widest)
 	}
+}
+
+// timeAtBase is how long a read would have taken with no more running than the base width allows.
+func (w *Window) timeAtBase(r *read, now time.Time) time.Duration {
+	took := now.Sub(r.started)
+	if usual, seen := w.usual[r.kind]; seen {
+		return min(took, time.Duration(slowFactor*float64(usual)))
+	}
+	return took
 }
 
 // step is how much one good read widens the window. At first the width grows by half with each full window of reads.

@@ -2,8 +2,8 @@
 // one provider configuration, and a Bypass the calls that a provider answers by itself.
 //
 // A window starts at its base width. It widens while reads take as long as they usually do, and narrows sharply when
-// they slow down: providers retry throttled requests themselves, so throttling mostly shows as time. A read whose
-// answer is in doubt after the window has widened is tried again at the base width.
+// they slow down: providers retry throttled requests themselves, so throttling mostly shows as time. The Guard sees
+// to it that neither changes an answer.
 package window
 
 import (
@@ -24,8 +24,6 @@ const (
 	slowFactor, lateFactor, heldFactor = 1.4, 2, 4
 	// The window narrows when one in this many of its places holds a late read, and at least fewestLate are.
 	lateShare, fewestLate = 4, 3
-
-	firstPause, longestPause = 250 * time.Millisecond, 8 * time.Second
 )
 
 // Reason is why a window narrowed.
@@ -34,7 +32,7 @@ type Reason string
 // The reasons, as the end of a sentence.
 const (
 	Slowed  Reason = "reads took twice their usual time"
-	Doubted Reason = "a read failed, or found its object gone"
+	Doubted Reason = "a call failed, or a read found its object gone"
 )
 
 // Narrowing is one time that a window narrowed.
@@ -46,9 +44,10 @@ type Narrowing struct {
 
 // Window admits the reads of one provider configuration. It is safe for concurrent use.
 type Window struct {
-	base     int
-	baseSlot func() (free func())
-	began    time.Time
+	guard *Guard
+	slots Slots
+	base  int
+	began time.Time
 
 	mu          sync.Mutex
 	width       float64
@@ -61,10 +60,6 @@ type Window struct {
 	narrowedAt  time.Time
 	unexplained bool // no read has shown yet that the last slowdown was throttling
 	throttlings int
-	doubts      int  // reads that are being tried again
-	frozen      bool // the service has failed a read that it later answered
-	// lead is how far the reads are ahead of where they would be at the base width.
-	lead time.Duration
 }
 
 // read is one call to Do.
@@ -75,36 +70,26 @@ type read struct {
 	started  time.Time // zero unless the provider is being called
 }
 
-// New makes a window. While it is no wider than base, each read also holds the slot that baseSlot waits for.
-func New(base int, baseSlot func() (free func())) *Window {
+// New makes a window. While it is no wider than the slots are many, each read also holds one of those.
+func New(guard *Guard, slots Slots) *Window {
 	return &Window{
-		base: base, baseSlot: baseSlot, began: time.Now(), width: float64(base), usual: map[string]time.Duration{},
+		guard: guard, slots: slots, base: cap(slots), began: time.Now(), width: float64(cap(slots)),
+		usual: map[string]time.Duration{},
 	}
 }
 
-// Do waits for a place in the window, and calls attempt, which reads one object of a type and reports whether its
-// answer is reliable. An error or a missing object is not: it may be how the service turns away too many requests.
-// So if the window has ever been wide, Do repeats such a read for as long as the widening has saved in time.
-// By then the service has seen no more requests than it would have at the base width.
-func (w *Window) Do(ctx context.Context, kind string, attempt func() (reliable bool)) {
-	r := w.enter(kind)
+// Read reads one object. Each function reports whether its answer is reliable: an error or a missing object is not.
+type Read struct {
+	Kind    string      // reads of one kind take about the same time
+	Attempt func() bool // may be called twice
+	Witness func() bool // makes the same call and drops the answer; optional
+}
+
+// Do waits for a place in the window, and makes a read. It repeats the read if its answer is in doubt.
+func (w *Window) Do(ctx context.Context, what Read) {
+	r := w.enter(what.Kind)
 	defer w.leave(r)
-	if w.try(r, attempt) {
-		return
-	}
-	if !w.doubt(r) {
-		return
-	}
-	recovered, since, owed := false, time.Now(), time.Duration(0)
-	defer func() { w.resolve(recovered) }()
-	for pause := firstPause; sleep(ctx, pause); pause = min(2*pause, longestPause) {
-		owed = max(owed, w.currentLead()) // which grows as the reads of the wide window end
-		last := time.Since(since) >= owed+owed/4
-		recovered = w.try(r, attempt)
-		if recovered || last {
-			return
-		}
-	}
+	w.guard.do(ctx, w.slots, r.wide, func(wide bool) bool { return w.try(r, wide, what) }, w.doubt)
 }
 
 // History tells how many reads ran at once at most, and when the window narrowed.
@@ -112,23 +97,6 @@ func (w *Window) History() (peak int, narrowings []Narrowing) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.peak, slices.Clone(w.narrowings)
-}
-
-// HasWidened reports whether more reads than the base width have ever run at once.
-func (w *Window) HasWidened() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.peak > w.base
-}
-
-// sleep reports whether the time has passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }
 
 func (w *Window) enter(kind string) *read {
@@ -161,53 +129,29 @@ func (w *Window) admit() {
 }
 
 // try makes one attempt, and learns from a reliable one how the service is doing.
-func (w *Window) try(r *read, attempt func() bool) bool {
-	if !r.wide {
-		defer w.baseSlot()()
-	}
+func (w *Window) try(r *read, wide bool, what Read) bool {
 	w.mu.Lock()
 	r.started = time.Now()
 	w.mu.Unlock()
 
-	reliable := attempt()
+	reliable := what.Attempt()
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	now := time.Now()
+	var witness func() bool
 	if reliable {
-		w.learn(r, time.Now())
+		w.learn(r, now)
+		witness = what.Witness
 	}
+	w.guard.noteRead(r.started, w.timeAtBase(r, now)/time.Duration(w.base), wide, witness)
 	r.started = time.Time{}
 	return reliable
 }
 
-// doubt narrows the window for a doubtful read, and reports whether that must be tried again.
-func (w *Window) doubt(r *read) bool {
+// doubt narrows the window for a read whose answer is in doubt.
+func (w *Window) doubt() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.peak <= w.base {
-		return false
-	}
-	r.wide = false
-	w.doubts++
 	w.narrow(w.base, Doubted)
-	return true
-}
-
-func (w *Window) currentLead() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.lead
-}
-
-// resolve ends the retries of one read. If its answer has changed, the service cannot be trusted with more than the
-// base width. If it has not, the retries have used up the time that the widening had saved.
-func (w *Window) resolve(recovered bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.doubts--
-	if recovered {
-		w.frozen = true
-	} else {
-		w.lead = 0
-	}
 }

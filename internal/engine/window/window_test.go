@@ -21,21 +21,27 @@ type service func(object int) bool
 
 // readAll reads every object through a window, and returns the window, the time taken and the reads that failed.
 func readAll(t *testing.T, read service) (w *Window, took time.Duration, failed int) {
-	slots := make(chan struct{}, base)
-	w = New(base, func() func() {
-		slots <- struct{}{}
-		return func() { <-slots }
-	})
+	windows, took, failed := readThrough(t, 1, read)
+	return windows[0], took, failed
+}
+
+// readThrough is readAll with several windows, which share their slots and their guard.
+func readThrough(t *testing.T, count int, read service) (windows []*Window, took time.Duration, failed int) {
+	guard, slots := new(Guard), make(Slots, base)
+	for range count {
+		windows = append(windows, New(guard, slots))
+	}
 	start := time.Now()
 	var failures atomic.Int64
 	var all sync.WaitGroup
 	for i := range objects {
 		all.Go(func() {
 			ok := false
-			w.Do(t.Context(), fmt.Sprint(i%3), func() bool {
+			attempt := func() bool {
 				ok = read(i)
 				return ok
-			})
+			}
+			windows[i%count].Do(t.Context(), Read{fmt.Sprint(i % 3), attempt, func() bool { return read(i) }})
 			if !ok {
 				failures.Add(1)
 			}
@@ -43,7 +49,7 @@ func readAll(t *testing.T, read service) (w *Window, took time.Duration, failed 
 		synctest.Wait()
 	}
 	all.Wait()
-	return w, time.Since(start), int(failures.Load())
+	return windows, time.Since(start), int(failures.Load())
 }
 
 // atBase is how long the reads take ten at a time.
@@ -151,6 +157,30 @@ func TestNoReadFailsThatWouldSucceedAtTheBase(t *testing.T) {
 				return true
 			}
 		},
+		"refused connections, among reads of any length": func() service {
+			var open atomic.Int64
+			return func(i int) bool {
+				defer open.Add(-1)
+				if open.Add(1) > base {
+					return false
+				}
+				time.Sleep(5*trip + time.Duration(i*7919%400)*time.Millisecond)
+				return true
+			}
+		},
+		"a lockout": func() service {
+			q := &quota{rate: 110}
+			var until atomic.Int64
+			return func(int) bool {
+				locked := time.Now().UnixNano() < until.Load()
+				if !locked && !q.take() {
+					locked = true
+					until.Store(time.Now().Add(30 * time.Second).UnixNano())
+				}
+				time.Sleep(trip)
+				return !locked
+			}
+		},
 		"a quota for each three seconds": func() service {
 			var used [100]atomic.Int64
 			start := time.Now()
@@ -162,12 +192,35 @@ func TestNoReadFailsThatWouldSucceedAtTheBase(t *testing.T) {
 		},
 	}
 	for name, newService := range services {
+		for _, count := range []int{1, 3} {
+			t.Run(fmt.Sprint(name, ", windows: ", count), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					windows, _, failed := readThrough(t, count, newService())
+					_, narrowings := windows[0].History()
+					if failed > 0 || count == 1 && (len(narrowings) != 1 || narrowings[0].Reason != Doubted) {
+						t.Errorf("%d failed; narrowings %v", failed, narrowings)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestManyRealFailuresAreSeldomRepeated(t *testing.T) {
+	for name, fails := range map[string]func(i int) bool{
+		"in a row":       func(i int) bool { return i >= 30 },
+		"among the rest": func(i int) bool { return i >= 30 && i%2 == 0 },
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w, _, failed := readAll(t, newService())
-				_, narrowings := w.History()
-				if failed > 0 || len(narrowings) != 1 || narrowings[0].Reason != Doubted {
-					t.Errorf("%d failed; narrowings %v", failed, narrowings)
+				var calls atomic.Int64
+				_, took, _ := readAll(t, func(i int) bool {
+					calls.Add(1)
+					time.Sleep(trip)
+					return !fails(i)
+				})
+				if calls.Load() > objects*11/10 || took > atBase*5/4 {
+					t.Errorf("%d calls in %s", calls.Load(), took)
 				}
 			})
 		})

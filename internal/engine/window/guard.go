@@ -1,0 +1,222 @@
+package window
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"loam/internal/limit"
+)
+
+const (
+	firstPause, longestPause = 250 * time.Millisecond, 8 * time.Second
+	// longestRest bounds the wait for the time that widening has saved, and again that for a service to answer.
+	longestRest = time.Minute
+	// longestRestBeforeChanges is shorter, because nothing has gone wrong when it is taken.
+	longestRestBeforeChanges = 10 * time.Second
+	// mostRests is how many rests a command takes before it keeps to the base slots.
+	mostRests = 3
+)
+
+// Guard keeps wide calls, those that hold no base slot, from changing any answer.
+//
+// An error or a missing object may be how a service turns away too many requests. Such an answer is believed only if
+// no wide call has run since the last rest. Otherwise the call is repeated after a rest, in which no call begins:
+// the wide ones end, the time that they have saved passes, and a read that has worked before must work again.
+//
+// One guard serves all the windows and bypasses of a command, since any of them may reach the same service.
+// The zero value is ready for concurrent use.
+type Guard struct {
+	wide sync.WaitGroup // the wide calls that are running
+
+	mu       sync.Mutex
+	begun    int           // how many wide calls have begun
+	rested   int           // how many had begun before the last rest
+	rests    int           // how many there have been
+	resting  chan struct{} // closed when the present rest ends; nil if there is none
+	holds    int           // calls that need the others to be narrow
+	frozen   bool          // a service has failed a call that it later answered
+	due      time.Time     // when the reads so far would have ended at the base width
+	lastWide time.Time     // when a wide read last ended
+	witness  func() bool   // repeats the last wide read that has worked
+}
+
+// attempt makes a call, and reports whether its answer is reliable.
+type attempt func(wide bool) (reliable bool)
+
+// do makes a call, wide if it asks for that and may be, and else in one of the slots.
+// If its answer is in doubt, do calls doubted, and repeats it after a rest.
+func (g *Guard) do(ctx context.Context, slots Slots, wantsWide bool, call attempt, doubted func()) {
+	if reliable, calm := g.try(ctx, slots, wantsWide, call); reliable || calm {
+		return
+	}
+	doubted()
+	defer g.hold()()
+	if !g.rest(ctx) {
+		return
+	}
+	if recovered, _ := g.try(ctx, slots, false, call); recovered {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.frozen = true
+	}
+}
+
+// Narrowly makes a call that changes nothing in one of the slots, and repeats it if its answer is in doubt.
+func (g *Guard) Narrowly(ctx context.Context, slots Slots, call func() (reliable bool)) {
+	g.do(ctx, slots, false, func(bool) bool { return call() }, func() {})
+}
+
+// Once makes a call that cannot be repeated, in one of the slots, when no wide call can affect it.
+func (g *Guard) Once(ctx context.Context, slots Slots, call func()) {
+	defer g.hold()()
+	g.rest(ctx)
+	defer slots.Take()()
+	call()
+}
+
+// AwaitQuota comes before changes, which cannot be repeated. It waits while wide reads may have used up a quota.
+func (g *Guard) AwaitQuota(ctx context.Context) {
+	g.mu.Lock()
+	wait := min(time.Until(g.due), time.Until(g.lastWide.Add(longestRestBeforeChanges)))
+	g.mu.Unlock()
+	if wait > 0 {
+		defer limit.Suspend()()
+		sleep(ctx, wait)
+	}
+}
+
+// try makes one attempt. It is calm if no wide call has run between the last rest and its end.
+func (g *Guard) try(ctx context.Context, slots Slots, wantsWide bool, call attempt) (reliable, calm bool) {
+	if wantsWide && g.beginWide() {
+		defer g.wide.Done()
+		return call(true), false
+	}
+	defer slots.Take()()
+	rested := g.awaitRest(ctx)
+	reliable = call(false)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return reliable, g.begun == rested
+}
+
+func (g *Guard) beginWide() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.allowsWide() {
+		return false
+	}
+	g.begun++
+	g.wide.Add(1)
+	return true
+}
+
+// allowsWide reports whether a wide call may begin. The mutex is held.
+func (g *Guard) allowsWide() bool { return g.holds == 0 && !g.frozen && g.rests < mostRests }
+
+func (g *Guard) mayWiden() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.allowsWide()
+}
+
+// hold keeps wide calls from beginning until it is released.
+func (g *Guard) hold() (release func()) {
+	add := func(n int) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.holds += n
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// awaitRest waits for the end of a rest, if there is one, and returns how many wide calls have had theirs.
+func (g *Guard) awaitRest(ctx context.Context) (rested int) {
+	g.mu.Lock()
+	resting := g.resting
+	g.mu.Unlock()
+	if resting != nil {
+		select {
+		case <-resting:
+		case <-ctx.Done():
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.rested
+}
+
+// rest takes a rest if one is due, or joins one that has begun. It reports whether ctx goes on. The caller has a hold.
+func (g *Guard) rest(ctx context.Context) bool {
+	g.mu.Lock()
+	leads := g.resting == nil && g.begun > g.rested
+	if leads {
+		g.resting = make(chan struct{})
+	}
+	g.mu.Unlock()
+	if leads {
+		g.lead(ctx)
+	}
+	g.awaitRest(ctx)
+	return ctx.Err() == nil
+}
+
+// lead carries out the rest that has just been announced.
+func (g *Guard) lead(ctx context.Context) {
+	defer g.endRest()
+	defer limit.Suspend()()
+	g.wide.Wait()
+	g.mu.Lock()
+	saved, witness := time.Until(g.due), g.witness
+	g.mu.Unlock()
+	goesOn := sleep(ctx, min(max(saved+saved/4, firstPause), longestRest))
+	if witness == nil {
+		return
+	}
+	// A service may lock out for a while whoever has asked too much.
+	for pause, since := firstPause, time.Now(); goesOn && time.Since(since) < longestRest; pause = min(2*pause, longestPause) {
+		if works := witness(); works {
+			return
+		}
+		goesOn = sleep(ctx, pause)
+	}
+}
+
+func (g *Guard) endRest() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.rests++
+	g.rested, g.witness = g.begun, nil
+	close(g.resting)
+	g.resting = nil
+}
+
+// noteRead counts a read towards the time that widening has saved. share is how long it would hold up the base slots.
+// witness, if it is not nil, can repeat the read.
+func (g *Guard) noteRead(started time.Time, share time.Duration, wide bool, witness func() bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch ahead := g.due.After(started); {
+	case ahead:
+		g.due = g.due.Add(share)
+	case wide:
+		g.due = started.Add(share)
+	}
+	if wide {
+		g.lastWide = time.Now()
+	}
+	if wide && witness != nil {
+		g.witness = witness
+	}
+}
+
+// sleep reports whether the time has passed before ctx ended.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
