@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"loam/internal/diag"
 	"loam/internal/engine/apply"
 	"loam/internal/engine/plan"
 	"loam/internal/project"
@@ -44,7 +45,7 @@ func (s *Set) Apply(
 		if !applied || rounds == nil || ctx.Err() != nil {
 			return done, reports
 		}
-		stopHeldUp(s.Roots)
+		reports = append(reports, stopHeldUp(s.Roots)...)
 		if !slices.ContainsFunc(s.Roots, (*Root).hasRoundToGo) {
 			return done, reports
 		}
@@ -129,7 +130,7 @@ func (s *Set) Pause(ctx context.Context) {
 
 // stopHeldUp stops the roots that a failure holds up.
 // A failure holds up the roots that need the failed one, and those with deletes that wait for it.
-func stopHeldUp(roots []*Root) {
+func stopHeldUp(roots []*Root) (reports Reports) {
 	for changed := true; changed; {
 		changed = false
 		for _, root := range roots {
@@ -137,27 +138,37 @@ func stopHeldUp(roots []*Root) {
 				waitsForIt := len(root.round.plan.Postponed) > 0 && pathTo(other, root, map[*Root]bool{}) != nil
 				return other.round.stopped && (waitsForIt || slices.Contains(root.Before(), other))
 			}
-			if !root.round.stopped && slices.ContainsFunc(roots, heldUp) {
-				root.round.stopped, changed = true, true
+			if root.round.stopped || !slices.ContainsFunc(roots, heldUp) {
+				continue
 			}
+			if root.hasRoundToGo() {
+				reports = append(reports, Report{root, diag.Warnf(diag.Nowhere(), "Later rounds were not begun",
+					"They need a root that has failed. Apply again to go on.")})
+			}
+			root.round.stopped, changed = true, true
 		}
 	}
+	return reports
 }
 
 func (r *Root) hasRoundToGo() bool { return !r.round.stopped && r.round.plan.Unfinished() }
 
 // finish stores every root's state, and adds its outputs to what it did.
 func (a applier) finish(ctx context.Context) Reports {
-	return a.set.Each(func(root *Root) hcl.Diagnostics {
+	reports := a.set.Each(func(root *Root) hcl.Diagnostics {
 		outputs, diags := root.Project.Journal.Finish(ctx)
-		if !diags.HasErrors() {
-			root.forgetReads(ctx)
-		}
 		a.set.mu.Lock()
 		defer a.set.mu.Unlock()
 		a.done[root] = project.Applied{Tally: a.done[root].Tally, Outputs: outputs}
 		return diags
 	})
+	if reports.HasErrors() || slices.ContainsFunc(a.set.Roots, (*Root).mayLag) {
+		return reports
+	}
+	return append(reports, a.set.Each(func(root *Root) hcl.Diagnostics {
+		a.set.forgetReads(ctx, root)
+		return nil
+	})...)
 }
 
 // noRecorder serves a root that has no part in a round, and so nothing to record.

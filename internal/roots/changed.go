@@ -33,7 +33,7 @@ func (t *tree) keepChanged(ctx context.Context, roots []*Root, revision string) 
 	for grown := true; grown; {
 		grown = false
 		for _, root := range roots {
-			if !touched[root] && slices.ContainsFunc(root.Reads(), func(source *Root) bool { return touched[source] }) {
+			if !touched[root] && slices.ContainsFunc(root.everRead(), func(source *Root) bool { return touched[source] }) {
 				touched[root], grown = true, true
 			}
 		}

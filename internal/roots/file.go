@@ -28,15 +28,16 @@ type savedSet struct {
 }
 
 type savedRoot struct {
-	Name      string      `json:"name"`
-	Path      string      `json:"path"`
-	Workspace string      `json:"workspace,omitempty"`
-	OwnData   bool        `json:"own_data,omitzero"`
-	VarFiles  []string    `json:"var_files,omitempty"`
-	DependsOn []string    `json:"depends_on,omitempty"`
-	Reads     []savedRead `json:"reads,omitempty"`
-	KeyOf     string      `json:"key_of,omitempty"` // the root whose key encrypts the plan, if not its own
-	Plan      []byte      `json:"plan"`             // as the root would save it alone
+	Name       string      `json:"name"`
+	Path       string      `json:"path"`
+	Workspace  string      `json:"workspace,omitempty"`
+	OwnData    bool        `json:"own_data,omitzero"`
+	VarFiles   []string    `json:"var_files,omitempty"`
+	DependsOn  []string    `json:"depends_on,omitempty"`
+	Reads      []savedRead `json:"reads,omitempty"`
+	ReadersLag bool        `json:"readers_lag,omitempty"`
+	KeyOf      string      `json:"key_of,omitempty"` // the root whose key encrypts the plan, if not its own
+	Plan       []byte      `json:"plan"`             // as the root would save it alone
 }
 
 // savedRead is one terraform_remote_state block's read of a root.

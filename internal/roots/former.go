@@ -3,6 +3,7 @@ package roots
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -32,14 +33,17 @@ func linkFormerReads(roots []*Root) {
 	}
 }
 
-// everBefore is Before, with the roots that the stored objects were made from.
-func (r *Root) everBefore() []*Root {
-	before := r.Before()
+// everRead lists the roots that this one reads, and those that its stored objects were made from.
+func (r *Root) everRead() []*Root {
+	sources := r.Reads()
 	for _, former := range r.formerly {
-		before = append(before, former.source)
+		sources = append(sources, former.source)
 	}
-	return before
+	return sources
 }
+
+// everBefore is everRead, with the roots that it depends on.
+func (r *Root) everBefore() []*Root { return append(r.everRead(), r.DependsOn...) }
 
 // recallReads takes up what an apply that did not finish has recorded of a root.
 func (s *Set) recallReads(ctx context.Context, root *Root) hcl.Diagnostics {
@@ -51,7 +55,7 @@ func (s *Set) recallReads(ctx context.Context, root *Root) hcl.Diagnostics {
 	root.recorded = recorded
 	for _, read := range recorded {
 		at, err := addr.ParseInstance(read.Block)
-		if source := s.byIdentity[read.State]; err == nil && source != nil {
+		if source := s.recordedSource(ctx, root, read); err == nil && source != nil {
 			root.formerly = append(root.formerly, link{at.Block(), source})
 			source.readersLag.Store(true)
 		}
@@ -59,8 +63,30 @@ func (s *Set) recallReads(ctx context.Context, root *Root) hcl.Diagnostics {
 	return nil
 }
 
-// recordReads comes before a round. If that may delete what the root's changing objects were made from, it records
-// where, for the apply after a failure.
+// recordedSource returns the root whose state one of a root's records names, or nil.
+func (s *Set) recordedSource(ctx context.Context, root *Root, read formerreads.Read) *Root {
+	i := slices.IndexFunc(s.Roots, func(source *Root) bool {
+		return source.identity != "" && root.nameOfState(ctx, source) == read.State
+	})
+	if i < 0 {
+		return nil
+	}
+	return s.Roots[i]
+}
+
+// nameOfState is how the root's record names a source's state. A local file is named from the root's directory,
+// so that the tree can be moved.
+func (r *Root) nameOfState(ctx context.Context, source *Root) string {
+	theirs, _ := source.Project.States.Store(ctx) // it has been identified
+	relative, err := filepath.Rel(string(r.Project.Dir()), source.identity)
+	if !theirs.IsLocalFile() || err != nil {
+		return source.identity
+	}
+	return filepath.ToSlash(relative)
+}
+
+// recordReads comes before a round. It records what the root's changing objects were made from, for the apply
+// after a failure.
 func (r *Root) recordReads(ctx context.Context) hcl.Diagnostics {
 	all := slices.Clone(r.recorded)
 	used := usedByChanging(r.round.plan)
@@ -69,8 +95,8 @@ func (r *Root) recordReads(ctx context.Context) hcl.Diagnostics {
 			continue
 		}
 		for _, source := range upstream(sources) {
-			read := formerreads.Read{Block: block.String(), State: source.identity}
-			if mayDelete(source.round.plan) && !slices.Contains(all, read) {
+			read := formerreads.Read{Block: block.String(), State: r.nameOfState(ctx, source)}
+			if source != r && !slices.Contains(all, read) {
 				all = append(all, read)
 			}
 		}
@@ -89,17 +115,23 @@ func (r *Root) recordReads(ctx context.Context) hcl.Diagnostics {
 	return nil
 }
 
-// forgetReads removes the record once all of the root's objects have followed its sources.
-func (r *Root) forgetReads(ctx context.Context) {
-	applied := r.round.earlier
-	if len(r.recorded) == 0 || r.round.stopped || len(applied) == 0 {
+// forgetReads removes a root's record after an apply that has finished every root, if that took in all those recorded.
+func (s *Set) forgetReads(ctx context.Context, root *Root) {
+	isLeftOut := func(read formerreads.Read) bool { return s.recordedSource(ctx, root, read) == nil }
+	if len(root.recorded) == 0 || slices.ContainsFunc(root.recorded, isLeftOut) {
 		return
 	}
-	if last := applied[len(applied)-1]; last.Unfinished() || last.Mode == change.RefreshOnly {
-		return
-	}
-	current, _ := r.Project.States.Store(ctx) // it is locked
+	current, _ := root.Project.States.Store(ctx) // it is locked
 	formerreads.Remove(ctx, current)
+}
+
+// mayLag reports whether an apply has ended with some of the root's changes not made.
+func (r *Root) mayLag() bool {
+	if r.round.stopped || len(r.round.earlier) == 0 {
+		return true
+	}
+	last := r.round.earlier[len(r.round.earlier)-1]
+	return last.Unfinished() || last.Mode == change.RefreshOnly
 }
 
 // usedByChanging is the stored dependencies of the objects that a plan changes, now or in a later round.
@@ -127,17 +159,11 @@ func usedByChanging(planned *change.Plan) map[addr.Block]bool {
 	return used
 }
 
-// mayDelete reports whether a plan, or a round after it, may delete an object.
-func mayDelete(planned *change.Plan) bool {
-	deletes := func(c *change.Resource) bool { return c.Action.Deletes() }
-	return planned.Unfinished() || slices.ContainsFunc(planned.Resources, deletes)
-}
-
-// upstream lists some roots, and all that they read, directly or not.
+// upstream lists some roots, and all that they read or have read, directly or not.
 func upstream(roots []*Root) []*Root {
 	all := slices.Clone(roots)
 	for i := 0; i < len(all); i++ {
-		for _, source := range all[i].Reads() {
+		for _, source := range all[i].everRead() {
 			if !slices.Contains(all, source) {
 				all = append(all, source)
 			}

@@ -21,6 +21,7 @@ func warnOfLeftOut(ctx context.Context, leftOut []*Root, plans Plans) Reports {
 			unsure = append(unsure, reader)
 		}
 		for _, source := range plans {
+			warnings = warnings.Extend(reader.warnIfUnfinished(source))
 			changing := slices.DeleteFunc(changingOutputs(source.Plan), func(output string) bool {
 				return !reader.readsOutput(ctx, source.Root, output)
 			})
@@ -39,6 +40,16 @@ func warnOfLeftOut(ctx context.Context, leftOut []*Root, plans Plans) Reports {
 			strings.Join(Names(unsure), ", ")))
 	}
 	return reportOf(nil, warnings)
+}
+
+// warnIfUnfinished warns of a plan that deletes objects which an unfinished apply may have left this root using.
+func (r *Root) warnIfUnfinished(source Planned) hcl.Diagnostics {
+	deletes := slices.ContainsFunc(source.Plan.Resources, (*change.Resource).DeletesNow)
+	if !deletes || len(r.recorded) == 0 || !slices.Contains(r.everRead(), source.Root) {
+		return nil
+	}
+	return diag.Warnf(diag.Nowhere(), "A root that is left out may use what is destroyed",
+		"An earlier apply did not finish %s, which was made from the outputs of %s. Add -root=%[1]s.", r.Name, source.Root.Name)
 }
 
 func changingOutputs(planned *change.Plan) (names []string) {

@@ -31,6 +31,9 @@ func (s *Set) survey(ctx context.Context) {
 	s.index()
 	s.attempt(func(root *Root) hcl.Diagnostics { return s.findReads(ctx, root) })
 	s.attempt(func(root *Root) hcl.Diagnostics { return s.recallReads(ctx, root) })
+	for _, root := range s.Roots {
+		root.noteLags()
+	}
 }
 
 // attempt does some work for each root that has had no trouble. A plan repeats the warnings.
@@ -122,7 +125,9 @@ func (s *Set) findReads(ctx context.Context, root *Root) hcl.Diagnostics {
 	if err != nil {
 		return diags.Extend(diag.FromErr("Cannot read the state", err))
 	}
-	for _, read := range inspect.RemoteReads(ctx, e, plan.Options{State: stored, Variables: variables}) {
+	options := plan.Options{State: stored, Variables: variables}
+	root.stored = storedOutputs{own: stored.Outputs, edited: inspect.OutputsAreEdited(ctx, e, options)}
+	for _, read := range inspect.RemoteReads(ctx, e, options) {
 		if read.Unknown {
 			root.unsure = true
 			continue
@@ -132,6 +137,7 @@ func (s *Set) findReads(ctx context.Context, root *Root) hcl.Diagnostics {
 		case source == nil || source == root:
 		case read.Stored:
 			root.formerly = append(root.formerly, link{read.Block, source})
+			root.stored.read = append(root.stored.read, readOutputs{source, read.Outputs})
 		default:
 			root.addRead(read.Block, source)
 		}

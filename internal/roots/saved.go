@@ -47,7 +47,7 @@ func (s *Set) SavePlans(ctx context.Context, plans Plans, failed bool, path stri
 func (r *Root) saved(plan []byte) savedRoot {
 	saved := savedRoot{
 		Name: r.Name, Path: r.Path, Workspace: r.Workspace, OwnData: r.OwnData, VarFiles: r.VarFiles,
-		DependsOn: Names(r.DependsOn), Plan: plan,
+		DependsOn: Names(r.DependsOn), ReadersLag: r.readersLag.Load(), Plan: plan,
 	}
 	for block, sources := range r.reads {
 		for _, source := range sources {
@@ -155,6 +155,7 @@ func (s *Set) addSaved(saved savedRoot) {
 		Name: saved.Name, Path: saved.Path, Workspace: saved.Workspace, OwnData: saved.OwnData, After: saved.DependsOn,
 		VarFiles: slices.DeleteFunc(slices.Clone(saved.VarFiles), isGone), // for keys and ephemeral variables
 	}, dir)
+	root.readersLag.Store(saved.ReadersLag)
 	if err != nil {
 		root.trouble = diag.Errorf(diag.Nowhere(), "A root has no directory",
 			"%s. Apply the plan in the directory in which it was made.", err)

@@ -39,7 +39,8 @@ type Root struct {
 	reads      map[addr.Block][]*Root
 	formerly   []link             // what its stored objects were made from
 	recorded   []formerreads.Read // those of them that are recorded beside its state
-	readersLag atomic.Bool        // another root has recorded that it was made from this one
+	readersLag atomic.Bool        // see order.Part
+	stored     storedOutputs
 	programs   programs
 	round      round
 }

@@ -80,10 +80,9 @@ func (s *scheduler) run() {
 		}
 	}
 	s.runFrom(first)
-	for i := range s.steps { // in the order of the roots, so a source has done all that it can before its readers go on
-		if step := &s.steps[i]; step.Lenient && step.Waits > 0 {
-			step.Waits, s.after[i] = 0, -1
-			s.runFrom([]int{i})
+	for i := range s.steps { // in the order of the roots, so that a source goes on before its readers do
+		if s.steps[i].Lenient && s.steps[i].Waits > 0 {
+			s.passLeniently(i)
 		}
 	}
 	s.lanes[0].applier.Watch().SetPath(s.criticalPath())
@@ -92,6 +91,17 @@ func (s *scheduler) run() {
 		s.end(l)
 	}
 	s.ending.Wait()
+}
+
+// passLeniently goes on past a step that a failure holds up.
+func (s *scheduler) passLeniently(i int) {
+	for _, forfeited := range s.steps[i].Forfeits {
+		if s.steps[forfeited].Waits > 0 {
+			s.steps[forfeited].Waits++
+		}
+	}
+	s.steps[i].Waits, s.after[i] = 0, -1
+	s.runFrom([]int{i})
 }
 
 // runFrom releases some steps, and returns when nothing more can be done.

@@ -8,6 +8,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/engine"
 	"loam/internal/engine/plan"
+	"loam/internal/engine/propose"
 	"loam/internal/lang/graph"
 	"loam/internal/mark"
 	"loam/internal/provider/builtin"
@@ -20,6 +21,8 @@ type RemoteRead struct {
 	builtin.RemoteState
 	Stored  bool // the state says that it was read; the configuration may not name it any more
 	Unknown bool // only a plan can tell which state it is, so RemoteState is empty
+	// Outputs is, if it is Stored, the object of the outputs that were read.
+	Outputs cty.Value
 }
 
 // RemoteReads lists the states that a configuration reads, as far as its variables and its stored objects tell,
@@ -29,8 +32,10 @@ func RemoteReads(ctx context.Context, e *engine.Engine, options plan.Options) (r
 		if !state.IsRemoteState(at.Resource) {
 			continue
 		}
-		if remote, ok := remoteStateOf(StoredValue(ctx, e, at, object)); ok {
-			reads = append(reads, RemoteRead{Block: at.Block(), RemoteState: remote, Stored: true})
+		stored := mark.Strip(StoredValue(ctx, e, at, object))
+		if remote, ok := remoteStateOf(stored); ok {
+			outputs := stored.GetAttr("outputs")
+			reads = append(reads, RemoteRead{Block: at.Block(), RemoteState: remote, Stored: true, Outputs: outputs})
 		}
 	}
 	console, _ := openStored(ctx, e, options, plan.Setup{Frozen: true, OpensNothing: true})
@@ -44,6 +49,32 @@ func RemoteReads(ctx context.Context, e *engine.Engine, options plan.Options) (r
 		}
 	}
 	return reads
+}
+
+// OutputsAreEdited reports whether the configuration would give some stored output another value from the stored objects.
+// What that output depends on now is then not what it came from.
+func OutputsAreEdited(ctx context.Context, e *engine.Engine, options plan.Options) bool {
+	if len(options.State.Outputs) == 0 {
+		return false
+	}
+	console, _ := openStored(ctx, e, options, plan.Setup{Frozen: true, OpensNothing: true})
+	if console == nil {
+		return true
+	}
+	defer console.Close()
+	same := 0
+	for _, n := range e.Graph.Root.Nodes {
+		if n.Kind != graph.OutputNode {
+			continue
+		}
+		if stored, found := options.State.Outputs[n.Output.Name]; found {
+			value, ok := console.planner.Root.Force(n)
+			if ok && propose.Same(mark.Strip(value), stored.Value) {
+				same++
+			}
+		}
+	}
+	return same < len(options.State.Outputs)
 }
 
 func configuredReads(p *plan.Planner, n *graph.Node) (reads []RemoteRead) {

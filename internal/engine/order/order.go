@@ -49,6 +49,8 @@ type Step struct {
 	Waits  int   // how many steps this one waits for
 	// Lenient is set on a Join that is passed even if what it waits for has failed, once nothing else can be done.
 	Lenient bool
+	// Forfeits are the steps that must never run if they still wait when this one is passed in that way.
+	Forfeits []int
 }
 
 // span is the joins before and after some steps.

@@ -18,7 +18,7 @@ type Part struct {
 	Plan  *change.Plan
 	Reads map[addr.Block][]int // the parts that each terraform_remote_state reads, or read when it was stored
 	After []int                // the parts that it depends on as a whole
-	// ReadersLag says that an earlier apply may have changed its outputs, and ended before their readers had followed.
+	// ReadersLag says that some of its readers may have been made from other outputs than those that it is planned from.
 	ReadersLag bool
 }
 

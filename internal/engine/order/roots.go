@@ -26,8 +26,14 @@ func (b *builder) followRoots(all []*builder) {
 // followOutputs puts a terraform_remote_state after all the outputs of its source. If some of those fail, it is read
 // all the same, and only what may take a failed one is held up.
 func (b *builder) followOutputs(reader *graph.Resource, source *builder) {
-	evaluated := source.afterOutputs(func(string) bool { return true })
 	ended := b.add(Step{Lenient: true})
+	// An output that comes too late for the read stays old for the reader, so nothing that takes it may run.
+	afterOutputs := func(wanted func(name string) bool) int {
+		step := source.afterOutputs(wanted)
+		b.steps[ended].Forfeits = append(b.steps[ended].Forfeits, step)
+		return step
+	}
+	evaluated := afterOutputs(func(string) bool { return true })
 	b.edge(evaluated, ended)
 	b.before(reader.Node, ended)
 	if len(reader.Postconditions) > 0 {
@@ -41,14 +47,19 @@ func (b *builder) followOutputs(reader *graph.Resource, source *builder) {
 		switch {
 		case n.Kind == graph.TriggerNode: // whose actions do not wait for the node itself
 			b.before(reader.Node, evaluated)
-		case len(uses) == 0: // it names the block in depends_on
+		case len(uses) == 0 || waitsFor(n, reader.Node):
 			b.before(n, evaluated)
 		default:
-			b.before(n, source.afterOutputs(func(name string) bool {
+			b.before(n, afterOutputs(func(name string) bool {
 				return slices.ContainsFunc(uses, func(use graph.Use) bool { return use.MayTakeOutput(name) })
 			}))
 		}
 	}
+}
+
+// waitsFor reports whether a resource waits for the whole of another, as with depends_on.
+func waitsFor(n, other *graph.Node) bool {
+	return n.Kind == graph.ResourceNode && len(n.Resource.DependsOn) > 0 && slices.Contains(n.Resource.Waits, other)
 }
 
 // before puts a step before a node, in every instance of its module.
