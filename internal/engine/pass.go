@@ -79,6 +79,7 @@ func (e *Engine) Begin(ctx context.Context, options PassOptions) *Pass {
 
 // End closes what the phase has opened, and returns its diagnostics.
 func (r *Pass) End() hcl.Diagnostics {
+	r.endReads()
 	r.closeLeases()
 	if r.Phase() == eval.Planning {
 		r.noteWindows()

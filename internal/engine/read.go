@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 	"loam/internal/engine/window"
 	"loam/internal/provider"
 	"loam/internal/provider/schema"
@@ -61,7 +62,13 @@ func (r *Pass) Read(what Reading, attempt func() (gone bool, diags hcl.Diagnosti
 	if what.witness != nil {
 		read.Witness = func() bool { return what.witness() || what.Process.Lost() }
 	}
-	r.windowOf(what.Provider).Do(r.ctx, read)
+	believed := r.windowOf(what.Provider).Do(r.ctx, read)
+	if !believed {
+		return diags.Extend(diag.Errorf(diag.Nowhere(), "The service has stopped answering",
+			"Even a read that had worked now fails, so loam cannot tell what has become of %s. "+
+				"The service may have locked you out for making too many requests. "+
+				"Try again later, with -parallelism=%d.", what.Addr, DefaultParallelism))
+	}
 	return diags
 }
 
@@ -101,6 +108,15 @@ func (e *Engine) windowOf(by addr.ProviderInstance) *window.Window {
 		e.windows[by] = window.New(e.options.Guard, e.slots)
 	}
 	return e.windows[by]
+}
+
+// endReads comes at the end of a pass.
+func (e *Engine) endReads() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, w := range e.windows {
+		w.EndPass()
+	}
 }
 
 // noteWindows tells the watch how far the reads of each provider configuration have widened, and why they narrowed.

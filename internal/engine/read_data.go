@@ -12,15 +12,21 @@ import (
 	"loam/internal/provider"
 )
 
+// statusAttribute is where a data source that makes an HTTP request has the status of the answer.
+const statusAttribute = "status_code"
+
 // readData asks for a data source's value, and calls starting once, when the read no longer waits.
 func (i *Instance) readData(config cty.Value, starting func()) (value cty.Value, diags hcl.Diagnostics) {
 	ctx, meta := provider.WithCaller(i.pass.ctx, i.Addr), i.pass.Meta(i.Resource)
 	starting = sync.OnceFunc(starting)
 	what := i.Reading()
 	what.once = mayHaveEffect(i.Addr.Type, config)
-	what.witness = func() bool {
-		again, diags := i.Process.ReadData(ctx, i.Addr.Type, config, meta)
-		return !isRefusal(again) && !diags.HasErrors()
+	// An HTTP GET can be made once more than was asked for. Another data source may, for one, issue credentials.
+	if what.Schema.Attributes[statusAttribute] != nil {
+		what.witness = func() bool {
+			again, diags := i.Process.ReadData(ctx, i.Addr.Type, config, meta)
+			return !isRefusal(again) && !diags.HasErrors()
+		}
 	}
 	diags = i.pass.Read(what, func() (_ bool, diags hcl.Diagnostics) {
 		starting()
@@ -41,7 +47,7 @@ func mayHaveEffect(typeName string, config cty.Value) bool {
 
 // isRefusal reports whether a data source's value is an HTTP error, which the http data source gives as any other answer.
 func isRefusal(value cty.Value) bool {
-	status, given := attributeOf(value, "status_code", cty.Number)
+	status, given := attributeOf(value, statusAttribute, cty.Number)
 	return given && status.GreaterThanOrEqualTo(cty.NumberIntVal(http.StatusBadRequest)).True()
 }
 

@@ -95,6 +95,7 @@ func (o Options) withDefaults() Options {
 	if o.Files == nil {
 		o.Files = config.NewFiles(string(o.Dir))
 	}
+	o.Guard = cmp.Or(o.Guard, new(window.Guard))
 	if o.Observer == nil {
 		o.Observer = func(event.Event) {}
 	}

@@ -61,7 +61,7 @@ func RunAll(ctx context.Context, roots []*Root, mostAtOnce int) {
 		return
 	}
 	for _, root := range roots {
-		if slices.ContainsFunc(root.Plan.Resources, callsService) {
+		if len(root.Plan.Invocations) > 0 || slices.ContainsFunc(root.Plan.Resources, callsService) {
 			root.Engine.AwaitQuota(ctx)
 		}
 	}

@@ -30,9 +30,9 @@ func NewBypass[Kind comparable](guard *Guard, slots Slots) *Bypass[Kind] {
 }
 
 // Do makes a call that changes nothing, and repeats it if its answer is in doubt.
-// The call holds a base slot, unless the last ones of its kind were all quick.
+// The call holds a base slot, unless none is free and the last calls of its kind were all quick.
 func (b *Bypass[Kind]) Do(ctx context.Context, kind Kind, call func() (reliable bool)) {
-	wide := b.isQuick(kind)
+	wide := len(b.slots) == cap(b.slots) && b.isQuick(kind)
 	if wide {
 		defer b.places.Take()()
 		wide = b.isQuick(kind) // the calls that it waited for may have been slow

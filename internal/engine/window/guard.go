@@ -2,6 +2,8 @@ package window
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +24,7 @@ const (
 //
 // An error or a missing object may be how a service turns away too many requests. Such an answer is believed only if
 // no wide call has run since the last rest. Otherwise the call is repeated after a rest, in which no call begins:
-// the wide ones end, the time that they have saved passes, and a read that has worked before must work again.
+// the wide ones end, the time that they have saved passes, and in each window a read that has worked must work again.
 //
 // One guard serves all the windows and bypasses of a command, since any of them may reach the same service.
 // The zero value is ready for concurrent use.
@@ -30,15 +32,15 @@ type Guard struct {
 	wide sync.WaitGroup // the wide calls that are running
 
 	mu       sync.Mutex
-	begun    int           // how many wide calls have begun
-	rested   int           // how many had begun before the last rest
-	rests    int           // how many there have been
-	resting  chan struct{} // closed when the present rest ends; nil if there is none
-	holds    int           // calls that need the others to be narrow
-	frozen   bool          // a service has failed a call that it later answered
-	due      time.Time     // when the reads so far would have ended at the base width
-	lastWide time.Time     // when a wide read last ended
-	witness  func() bool   // repeats the last wide read that has worked
+	begun    int              // how many wide calls have begun
+	rested   int              // how many had begun before the last rest
+	rests    int              // how many there have been
+	resting  chan struct{}    // closed when the present rest ends; nil if there is none
+	holds    int              // calls that need the others to be narrow
+	frozen   bool             // a service has failed a call that it later answered
+	due      time.Time        // when the reads so far would have ended at the base width
+	lastWide time.Time        // when a wide read last ended
+	reading  map[*Window]bool // the windows that have read since the last rest
 }
 
 // attempt makes a call, and reports whether its answer is reliable.
@@ -168,18 +170,15 @@ func (g *Guard) lead(ctx context.Context) {
 	defer limit.Suspend()()
 	g.wide.Wait()
 	g.mu.Lock()
-	saved, witness := time.Until(g.due), g.witness
-	g.mu.Unlock()
-	goesOn := sleep(ctx, min(max(saved+saved/4, firstPause), longestRest))
-	if witness == nil {
-		return
+	saved, windows := time.Until(g.due), slices.Collect(maps.Keys(g.reading))
+	if g.lastWide.IsZero() { // only questions were wide
+		windows = nil
 	}
-	// A service may lock out for a while whoever has asked too much.
-	for pause, since := firstPause, time.Now(); goesOn && time.Since(since) < longestRest; pause = min(2*pause, longestPause) {
-		if works := witness(); works {
-			return
-		}
-		goesOn = sleep(ctx, pause)
+	g.mu.Unlock()
+	sleep(ctx, min(max(saved+saved/4, firstPause), longestRest))
+	deadline := time.Now().Add(longestRest)
+	for _, w := range windows {
+		w.awaitService(ctx, deadline)
 	}
 }
 
@@ -187,14 +186,13 @@ func (g *Guard) endRest() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.rests++
-	g.rested, g.witness = g.begun, nil
+	g.rested, g.reading = g.begun, nil
 	close(g.resting)
 	g.resting = nil
 }
 
 // noteRead counts a read towards the time that widening has saved. share is how long it would hold up the base slots.
-// witness, if it is not nil, can repeat the read.
-func (g *Guard) noteRead(started time.Time, share time.Duration, wide bool, witness func() bool) {
+func (g *Guard) noteRead(by *Window, started time.Time, share time.Duration, wide bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch ahead := g.due.After(started); {
@@ -206,9 +204,10 @@ func (g *Guard) noteRead(started time.Time, share time.Duration, wide bool, witn
 	if wide {
 		g.lastWide = time.Now()
 	}
-	if wide && witness != nil {
-		g.witness = witness
+	if g.reading == nil {
+		g.reading = map[*Window]bool{}
 	}
+	g.reading[by] = true
 }
 
 // sleep reports whether the time has passed before ctx ended.

@@ -60,6 +60,8 @@ type Window struct {
 	narrowedAt  time.Time
 	unexplained bool // no read has shown yet that the last slowdown was throttling
 	throttlings int
+	witness     func() bool // that of the last read which has worked
+	lockedOut   bool        // a witness has failed to the end of a rest
 }
 
 // read is one call to Do.
@@ -86,10 +88,43 @@ type Read struct {
 }
 
 // Do waits for a place in the window, and makes a read. It repeats the read if its answer is in doubt.
-func (w *Window) Do(ctx context.Context, what Read) {
+// It reports whether the last answer can be believed, which an unreliable one cannot while the service refuses all.
+func (w *Window) Do(ctx context.Context, what Read) (believed bool) {
 	r := w.enter(what.Kind)
 	defer w.leave(r)
-	w.guard.do(ctx, w.slots, r.wide, func(wide bool) bool { return w.try(r, wide, what) }, w.doubt)
+	w.guard.do(ctx, w.slots, r.wide, func(wide bool) bool {
+		believed = w.try(r, wide, what)
+		return believed
+	}, w.doubt)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return believed || !w.lockedOut
+}
+
+// awaitService repeats a read that has worked until it works again, since a service may lock out for a while
+// whoever has asked too much.
+func (w *Window) awaitService(ctx context.Context, deadline time.Time) {
+	w.mu.Lock()
+	witness := w.witness
+	w.mu.Unlock()
+	if witness == nil {
+		return
+	}
+	works := witness()
+	for pause := firstPause; !works && time.Now().Before(deadline) && ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		sleep(ctx, pause)
+		works = witness()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lockedOut = w.lockedOut || !works
+}
+
+// EndPass forgets the reads that have worked. Their objects, or the credentials for them, may be about to go.
+func (w *Window) EndPass() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.witness = nil
 }
 
 // History tells how many reads ran at once at most, and when the window narrowed.
@@ -139,12 +174,13 @@ func (w *Window) try(r *read, wide bool, what Read) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
-	var witness func() bool
 	if reliable {
 		w.learn(r, now)
-		witness = what.Witness
 	}
-	w.guard.noteRead(r.started, w.timeAtBase(r, now)/time.Duration(w.base), wide, witness)
+	if reliable && what.Witness != nil {
+		w.witness = what.Witness
+	}
+	w.guard.noteRead(w, r.started, w.timeAtBase(r, now)/time.Duration(w.base), wide)
 	r.started = time.Time{}
 	return reliable
 }

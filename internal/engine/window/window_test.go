@@ -19,7 +19,7 @@ const (
 // service answers one read of an object, on the test's own clock, and reports whether it succeeded.
 type service func(object int) bool
 
-// readAll reads every object through a window, and returns the window, the time taken and the reads that failed.
+// readAll reads every object through a window, and returns the window, the time taken and the failures that were believed.
 func readAll(t *testing.T, read service) (w *Window, took time.Duration, failed int) {
 	windows, took, failed := readThrough(t, 1, read)
 	return windows[0], took, failed
@@ -41,8 +41,8 @@ func readThrough(t *testing.T, count int, read service) (windows []*Window, took
 				ok = read(i)
 				return ok
 			}
-			windows[i%count].Do(t.Context(), Read{fmt.Sprint(i % 3), attempt, func() bool { return read(i) }})
-			if !ok {
+			believed := windows[i%count].Do(t.Context(), Read{fmt.Sprint(i % 3), attempt, func() bool { return read(i) }})
+			if !ok && believed {
 				failures.Add(1)
 			}
 		})
@@ -197,7 +197,7 @@ func TestNoReadFailsThatWouldSucceedAtTheBase(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					windows, _, failed := readThrough(t, count, newService())
 					_, narrowings := windows[0].History()
-					if failed > 0 || count == 1 && (len(narrowings) != 1 || narrowings[0].Reason != Doubted) {
+					if failed > 0 || windows[0].lockedOut || count == 1 && (len(narrowings) != 1 || narrowings[0].Reason != Doubted) {
 						t.Errorf("%d failed; narrowings %v", failed, narrowings)
 					}
 				})
@@ -251,4 +251,28 @@ func TestAFailureBeforeAnyWideningIsNotTriedAgain(t *testing.T) {
 			t.Errorf("%d failed, after %d calls", failed, calls.Load())
 		}
 	})
+}
+
+func TestALockoutIsNeverTakenForAFailureOfTheObjects(t *testing.T) {
+	for _, lasts := range []time.Duration{30 * time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			var reads, refused atomic.Int64
+			var since atomic.Pointer[time.Time]
+			_, _, failed := readThrough(t, 2, func(i int) bool {
+				time.Sleep(trip)
+				if i%2 == 1 || reads.Add(1) < 100 { // the second window's service never minds
+					return true
+				}
+				since.CompareAndSwap(nil, new(time.Now()))
+				if time.Since(*since.Load()) < lasts {
+					refused.Add(1)
+					return false
+				}
+				return true
+			})
+			if failed > 0 || refused.Load() == 0 {
+				t.Errorf("in a lockout of %s, %d of %d refusals were believed", lasts, failed, refused.Load())
+			}
+		})
+	}
 }
