@@ -6,11 +6,8 @@ import "time"
 func (w *Window) learn(r *read, now time.Time) {
 	took := now.Sub(r.started)
 	w.noteUsual(r.kind, took)
-	if w.usual[r.kind] < quickRead {
-		return
-	}
 	// A short stall, as of a busy machine, is soon forgotten. A provider that waited to retry is not.
-	if w.unexplained && r.started.Before(w.narrowedAt) && took > heldFactor*w.usual[r.kind] {
+	if w.unexplained && r.started.Before(w.narrowedAt) && took > heldFactor*max(w.usual[r.kind], quickRead) {
 		w.unexplained = false
 		w.throttlings++
 	}

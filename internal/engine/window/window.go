@@ -17,7 +17,7 @@ import (
 const Widest = 64
 
 const (
-	// A read that is quicker than this waits for no network, so more at once would gain nothing.
+	// A call that is quicker than this waits for no distant service, and differences below it mean nothing.
 	quickRead = 15 * time.Millisecond
 	// A read is slow at the first of these multiples of its type's usual time, late at the second,
 	// and was held back by the service at the third.

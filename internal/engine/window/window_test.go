@@ -91,13 +91,16 @@ func TestReadsWidenOnADistantService(t *testing.T) {
 	})
 }
 
-func TestQuickReadsStayAtTheBase(t *testing.T) {
+func TestQuickReadsWidenOnlyWhileTheyStayQuick(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		worker := make(chan struct{}, 1)
 		w, _, _ := readAll(t, func(int) bool {
-			time.Sleep(2 * time.Millisecond)
+			worker <- struct{}{}
+			time.Sleep(time.Millisecond)
+			<-worker
 			return true
 		})
-		if peak, _ := w.History(); peak != base {
+		if peak, _ := w.History(); peak <= base || peak > 40 {
 			t.Errorf("%d ran at once", peak)
 		}
 	})
