@@ -100,7 +100,7 @@ func TestQuickReadsWidenOnlyWhileTheyStayQuick(t *testing.T) {
 			<-worker
 			return true
 		})
-		if peak, _ := w.History(); peak <= base || peak > 40 {
+		if peak, _ := w.History(); peak <= base || peak >= Widest {
 			t.Errorf("%d ran at once", peak)
 		}
 	})
