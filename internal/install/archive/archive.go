@@ -17,7 +17,10 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/flate"
 	"github.com/ulikunitz/xz"
+
+	"loam/internal/fsutil"
 )
 
 // What an archive may unpack to.
@@ -52,16 +55,12 @@ type Entry struct {
 
 // Walk calls visit for each entry. It fails at an entry that would leave the folder, or pass the limits.
 func Walk(file string, format Format, visit func(Entry) error) error {
-	w := walker{visit: visit}
-	if format == Zip {
-		return w.zip(file)
-	}
-	source, err := os.Open(file)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	return WalkTar(source, format, visit)
+	return fsutil.ReadSections(file, func(source *io.SectionReader) error {
+		if format == Zip {
+			return WalkZip(source, visit)
+		}
+		return WalkTar(source, format, visit)
+	})
 }
 
 type walker struct {
@@ -87,12 +86,14 @@ func (w *walker) admit(name string, size uint64) (string, error) {
 
 func cleaned(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
 
-func (w *walker) zip(file string) error {
-	reader, err := zip.OpenReader(file)
+// WalkZip is Walk for a zip that is open already.
+func WalkZip(source *io.SectionReader, visit func(Entry) error) error {
+	w := walker{visit: visit}
+	reader, err := zip.NewReader(source, source.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return err
 	}
-	defer reader.Close()
+	reader.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	names := make([]string, len(reader.File))
 	for i, member := range reader.File { // all are checked before any is unpacked
 		names[i], err = w.admit(member.Name, member.UncompressedSize64)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -174,16 +175,16 @@ func (p *placement) accept(o offer, dir string, found sums) error {
 
 // unpack installs a zip: from the store if that has the same content, else through the store.
 func (p *placement) unpack(ctx context.Context, o offer) (content string, cached bool, err error) {
+	entry := p.store()
+	content = entry.Hash()
 	identity := o.stated
-	if o.zip != "" {
+	if o.zip != "" && content != "" { // with nothing to compare it to, the zip is hashed as it is unpacked
 		zip, err := p.Memo.Zip(o.zip)
 		if err != nil {
 			return "", false, err
 		}
 		identity = []string{zip}
 	}
-	entry := p.store()
-	content = entry.Hash()
 	if p.vouches(identity, content) && (len(p.locked) == 0 || p.vouches(p.locked, content)) {
 		return content, true, p.share(entry)
 	}
@@ -191,7 +192,7 @@ func (p *placement) unpack(ctx context.Context, o offer) (content string, cached
 		entry = p.target
 	}
 	err = entry.Replace(func(dir string) error {
-		found, err := p.withZip(ctx, o, entry.PartFile(), func(zip string) (sums, error) {
+		found, err := p.withZip(ctx, o, entry.PartFile(), func(zip *io.SectionReader) (sums, error) {
 			if err := os.RemoveAll(dir); err != nil {
 				return sums{}, err
 			}

@@ -3,6 +3,7 @@ package providers
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -90,7 +91,7 @@ func (f Fetcher) contentHash(ctx context.Context, o offer) (content string, err 
 	if err != nil {
 		return "", err
 	}
-	found, err := f.withZip(ctx, o, filepath.Join(dir, o.ZipName()), func(zip string) (sums, error) {
+	found, err := f.withZip(ctx, o, filepath.Join(dir, o.ZipName()), func(zip *io.SectionReader) (sums, error) {
 		return readZip(ctx, zip, o.Provider, "")
 	})
 	return found.content, errors.Join(err, os.RemoveAll(dir))

@@ -3,6 +3,7 @@ package providers
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,7 @@ func (f Fetcher) addToMirror(ctx context.Context, o offer, dir string) error {
 		return err
 	}
 	part := filepath.Join(dir, "."+o.ZipName()+".part")
-	hash := func(zip string) (sums, error) { return readZip(ctx, zip, o.Provider, "") }
+	hash := func(zip *io.SectionReader) (sums, error) { return readZip(ctx, zip, o.Provider, "") }
 	if _, err := f.withZip(ctx, o, part, hash); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"loam/internal/addr"
+	"loam/internal/fsutil"
 	"loam/internal/install"
 	"loam/internal/install/archive"
 	"loam/internal/install/digest"
@@ -87,51 +88,62 @@ func (f Fetcher) vouches(hashes []string, content string) bool {
 // withZip downloads the offered zip to path, unless it is on disk already, and calls read, which returns its sums.
 // They are checked against those that the source states.
 func (f Fetcher) withZip(
-	ctx context.Context, o offer, path string, read func(zip string) (sums, error),
+	ctx context.Context, o offer, path string, read func(zip *io.SectionReader) (sums, error),
 ) (found sums, err error) {
-	check := func(path, zip string) (err error) {
-		// Where only the zip's own hash can vouch for it, it is not opened before that has.
-		if !slices.ContainsFunc(o.stated, func(h string) bool { return !strings.HasPrefix(h, digest.ZipScheme) }) {
-			if err := (sums{zip: zip}).match(o.stated, o.origin); err != nil {
-				return err
-			}
-		}
-		found, err = read(path)
+	unpack := func(zip *io.SectionReader) (err error) {
+		found, err = read(zip)
 		if err != nil {
 			return fmt.Errorf("unpack %s from %s: %w", o.ZipName(), o.origin, err)
 		}
-		found.zip = zip
-		return found.match(o.stated, o.origin)
+		return nil
+	}
+	accept := func(zipHash string) error {
+		found.zip = zipHash
+		if err := found.match(o.stated, o.origin); err != nil {
+			return err
+		}
+		f.Memo.NoteContent(found.zip, found.content)
+		return nil
 	}
 	if o.url == nil {
-		var zip string
-		zip, err = f.Memo.Zip(o.zip)
+		zipHash, err := f.Memo.ReadZip(o.zip, unpack)
 		if err == nil {
-			err = check(o.zip, zip)
+			err = accept(zipHash)
 		}
-		after, _ := f.Memo.Zip(o.zip)
-		if err == nil && after != zip {
-			err = fmt.Errorf("%s changed while it was read; try again", o.zip)
-		}
-	} else {
-		err = download.File(ctx, f.Settings, f.Report, download.Request{
-			Name: fmt.Sprintf("%s/%s %s %s", o.Provider.Namespace, o.Provider.Type, o.Version, o.Platform),
-			URL:  o.url, Open: o.open, Path: path,
-			Verify: func(sum []byte) error { return check(path, digest.ZipHash(sum)) },
-		})
+		return found, err
 	}
-	if err == nil {
-		f.Memo.NoteContent(found.zip, found.content)
-	}
+	err = download.File(ctx, f.Settings, f.Report, download.Request{
+		Name: fmt.Sprintf("%s/%s %s %s", o.Provider.Namespace, o.Provider.Type, o.Version, o.Platform),
+		URL:  o.url, Open: o.open, Path: path,
+		Verify: func(sum []byte) error {
+			zipHash := digest.ZipHash(sum)
+			if err := o.admitsZip(zipHash); err != nil {
+				return err
+			}
+			if err := fsutil.ReadSections(path, unpack); err != nil {
+				return err
+			}
+			return accept(zipHash)
+		},
+	})
 	return found, err
+}
+
+// admitsZip checks a download before it is opened, where only the zip's own hash can vouch for it.
+func (o offer) admitsZip(hash string) error {
+	vouchesForContent := func(stated string) bool { return !strings.HasPrefix(stated, digest.ZipScheme) }
+	if slices.ContainsFunc(o.stated, vouchesForContent) {
+		return nil
+	}
+	return sums{zip: hash}.match(o.stated, o.origin)
 }
 
 // readZip hashes the files of a zip as it unpacks them to dir, or without unpacking if dir is "".
 // A link in the zip becomes a file that holds its target, as it does for Terraform and OpenTofu, or the hashes would
 // differ.
-func readZip(ctx context.Context, zip string, p addr.Provider, dir string) (sums, error) {
+func readZip(ctx context.Context, zip *io.SectionReader, p addr.Provider, dir string) (sums, error) {
 	files, folders := digest.Listing{}, digest.Listing{}
-	err := archive.Walk(zip, archive.Zip, func(e archive.Entry) error {
+	err := archive.WalkZip(zip, func(e archive.Entry) error {
 		content := interruptible{ctx, e.Content}
 		switch {
 		case e.Mode.IsDir():
