@@ -47,10 +47,14 @@ func planCommand() command {
 				if done {
 					return diags
 				}
+				if *out != "" {
+					c.project.Saved.Expect()
+				}
 				p, _, diags := makePlan(ctx, c, what, display)
 				if p == nil {
 					return diags
 				}
+				c.project.EndProviders(ctx)
 				display.noteUnrefreshed(what, *out != "")
 				display.remark(c, p, diags)
 				if *out != "" {

@@ -26,6 +26,8 @@ type Actual struct {
 	Process  provider.Provider
 	Schema   *schema.Schema
 	Type     string
+
+	thinned bool // the last read found it gone, or a part of it
 }
 
 // Connect returns an object that has its provider and schema, and no value yet. If the provider cannot be
@@ -80,7 +82,9 @@ func (a *Actual) Read(ctx context.Context, meta cty.Value, sensitive []cty.Path)
 	}
 	if now.Value.RawEquals(a.Value) && a.Marked != cty.NilVal {
 		now.Value = a.Value // so that only one copy stays in memory
+		a.thinned = false
 	} else {
+		a.thinned = lacksPartOf(now.Value, a.Value)
 		now.Value = propose.WithoutWriteOnly(a.Schema.Block, cty.UnknownAsNull(now.Value))
 		a.Marked = Marked(a.Schema, now.Value, sensitive)
 	}

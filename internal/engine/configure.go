@@ -73,6 +73,9 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	}
 	r.registerBlockSecrets(written.Schema, value)
 	c.config, c.reusable = mark.Strip(value), value.IsWhollyKnown() && !mark.Ephemeral.In(value)
+	if r.options.ahead && !c.reusable {
+		return
+	}
 	if !value.IsWhollyKnown() {
 		c.deferral = r.providerDeferral(n)
 	}
@@ -80,22 +83,46 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	if c.process != nil {
 		return
 	}
-	process, err := r.pool.Claim(r.ctx, at.Provider)
-	if err != nil {
-		r.Report(Unavailable(at.Provider, err))
-		return
+	var outcome configuration
+	if ahead := r.ahead.Load(); ahead != nil && c.reusable {
+		outcome = ahead.providers.do(at, c.config, func() configuration { return r.configureNew(at, c) })
+	} else {
+		outcome = r.configureNew(at, c)
 	}
-	diags = process.ValidateProvider(r.ctx, c.config)
-	if !diags.HasErrors() {
-		diags = diags.Extend(process.Configure(r.ctx, c.config))
+	switch {
+	case outcome.err != nil:
+		r.Report(Unavailable(at.Provider, outcome.err))
+	case outcome.diags.HasErrors() && c.deferral != nil:
+	default:
+		r.Report(diag.About(at, written.Place(redactForBlock(outcome.diags, written.Schema, value))))
+		if !outcome.diags.HasErrors() {
+			c.process = outcome.process
+		}
 	}
-	if diags.HasErrors() && c.deferral != nil {
-		return
-	}
-	r.Report(diag.About(at, written.Place(redactForBlock(diags, written.Schema, value))))
-	if !diags.HasErrors() {
-		c.process = process
-	}
+}
+
+// configuration is how the configuring of a process went.
+type configuration struct {
+	process provider.Provider
+	err     error // why there is no process
+	diags   hcl.Diagnostics
+}
+
+// configureNew configures a process. If a failure is in doubt, it tries once more with another.
+func (r *Pass) configureNew(at addr.ProviderInstance, c *configured) (outcome configuration) {
+	r.Engine.options.Guard.Promptly(r.ctx, func() (reliable bool) {
+		outcome.process, outcome.err = r.pool.Claim(r.ctx, at.Provider)
+		if outcome.err != nil {
+			return true
+		}
+		outcome.diags = outcome.process.ValidateProvider(r.ctx, c.config)
+		if outcome.diags.HasErrors() { // which needs no service
+			return true
+		}
+		outcome.diags = outcome.diags.Extend(outcome.process.Configure(r.ctx, c.config))
+		return !outcome.diags.HasErrors() || c.deferral != nil
+	})
+	return outcome
 }
 
 // providerScope finds the scope of one instance of a provider block. The root's default configuration needs no block.

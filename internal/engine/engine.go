@@ -8,6 +8,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -70,8 +71,10 @@ type Engine struct {
 	slots        window.Slots
 	adapts       bool // reads and questions may run more at once than there are slots
 	bypass       *window.Bypass[questionKind]
-	provisioners sync.Map // from a name to its provider.Provisioner
-	decoded      sync.Map // from a *state.Object to its cty.Value
+	provisioners sync.Map                  // from a name to its provider.Provisioner
+	decoded      sync.Map                  // from a *state.Object to its cty.Value
+	ahead        atomic.Pointer[headStart] // until the plan's first pass has ended
+	validated    *hcl.Diagnostics          // what ValidateAhead has found, until Validate is asked for it
 
 	mu      sync.Mutex
 	kept    map[addr.ProviderInstance]*configured // from the last phase, for the next to take over

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
@@ -55,10 +56,20 @@ func (r *Pass) open(i *Instance) (cty.Value, bool) {
 	if !ok || !config.Value.IsWhollyKnown() {
 		return cty.UnknownVal(i.Resource.Schema.Block.Type()).Mark(mark.Ephemeral), ok
 	}
-	free := r.Slot(i.Addr)
-	done := r.Track(event.Open, i.Addr.Current(), cty.NilVal)
-	value, granted, diags := i.Process.OpenEphemeral(r.ctx, i.Addr.Type, config.Value)
-	free()
+	var (
+		value   cty.Value
+		granted provider.Lease
+		diags   hcl.Diagnostics
+		done    func(bool, cty.Value)
+	)
+	r.Engine.options.Guard.Narrowly(r.ctx, r.slots, func() (reliable bool) {
+		defer r.timeCall(i.Addr)()
+		if done == nil {
+			done = r.Track(event.Open, i.Addr.Current(), cty.NilVal)
+		}
+		value, granted, diags = i.Process.OpenEphemeral(r.ctx, i.Addr.Type, config.Value)
+		return !diags.HasErrors() || i.Process.Lost()
+	})
 	done(!diags.HasErrors(), cty.NilVal)
 	i.ReportRedacted(diags)
 	if diags.HasErrors() {
@@ -77,7 +88,19 @@ func (r *Pass) open(i *Instance) (cty.Value, bool) {
 	return Marked(i.Resource.Schema, value, config.Sensitive).Mark(mark.Ephemeral), true
 }
 
-// keepRenewing takes no slot: a lease must not lapse behind slow work.
+// call renews or closes the lease, and reports how that went. It takes no slot: a lease must not lapse behind slow work.
+func (l *lease) call(operation event.Operation, attempt func() hcl.Diagnostics) (ok bool) {
+	done := l.pass.Track(operation, l.Addr.Current(), cty.NilVal)
+	var diags hcl.Diagnostics
+	l.pass.Engine.options.Guard.Promptly(l.pass.ctx, func() (reliable bool) {
+		diags = attempt()
+		return !diags.HasErrors() || l.Process.Lost()
+	})
+	ok = l.ReportRedacted(diags)
+	done(ok, cty.NilVal)
+	return ok
+}
+
 func (l *lease) keepRenewing() {
 	for !l.RenewAt.IsZero() {
 		select {
@@ -85,11 +108,12 @@ func (l *lease) keepRenewing() {
 			return
 		case <-time.After(time.Until(l.RenewAt)):
 		}
-		done := l.pass.Track(event.Renew, l.Addr.Current(), cty.NilVal)
-		renewed, diags := l.Process.RenewEphemeral(l.pass.ctx, l.Addr.Type, l.Lease)
-		done(!diags.HasErrors(), cty.NilVal)
-		l.ReportRedacted(diags)
-		if diags.HasErrors() {
+		var renewed provider.Lease
+		ok := l.call(event.Renew, func() (diags hcl.Diagnostics) {
+			renewed, diags = l.Process.RenewEphemeral(l.pass.ctx, l.Addr.Type, l.Lease)
+			return diags
+		})
+		if !ok {
 			return
 		}
 		l.Lease = renewed
@@ -101,10 +125,9 @@ func (r *Pass) closeLeases() {
 	for _, l := range slices.Backward(r.leases) {
 		close(l.stop)
 		l.renewing.Wait()
-		done := r.Track(event.Close, l.Addr.Current(), cty.NilVal)
-		diags := l.Process.CloseEphemeral(context.WithoutCancel(r.ctx), l.Addr.Type, l.Lease)
-		ok := l.ReportRedacted(diags)
-		done(ok, cty.NilVal)
+		l.call(event.Close, func() hcl.Diagnostics {
+			return l.Process.CloseEphemeral(context.WithoutCancel(r.ctx), l.Addr.Type, l.Lease)
+		})
 	}
 	r.leases = nil
 }

@@ -10,7 +10,6 @@ import (
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/engine/change"
-	"loam/internal/engine/event"
 	"loam/internal/engine/propose"
 	"loam/internal/lang/eval"
 	"loam/internal/lang/graph"
@@ -237,20 +236,6 @@ func (i *Instance) Sensitive(c *change.Resource, config Config) []cty.Path {
 		return config.Sensitive
 	}
 	return propose.IgnoreSensitive(c.Before, config.Value, config.Sensitive, places)
-}
-
-// Read reads a data source, and returns its value and what is stored of it. In a plan, a terraform_remote_state
-// may get the planned outputs of another root. If some of those are unknown, nothing is stored of it yet.
-func (i *Instance) Read(config Config) (cty.Value, *state.Object, bool) {
-	var done func(bool, cty.Value)
-	value, diags := i.readData(config.Value, func() { done = i.pass.Track(event.Read, i.Addr.Current(), cty.NilVal) })
-	var object *state.Object
-	ok := i.ReportRedacted(diags)
-	if ok {
-		value, object, ok = i.accept(value, config)
-	}
-	done(ok, value)
-	return value, object, ok
 }
 
 // accept checks, marks and encodes what a data source has read.

@@ -12,7 +12,6 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"loam/internal/addr"
-	"loam/internal/diag"
 	"loam/internal/engine/window"
 	"loam/internal/lang/eval"
 	"loam/internal/lang/funcs"
@@ -38,6 +37,8 @@ type PassOptions struct {
 	Settles func(addr.Group) bool
 	// Drawn is set in an apply that has several rounds.
 	Drawn *eval.Drawn
+
+	ahead bool // the pass is a head start, which needs no End
 }
 
 // Pass is one phase: a walk of the graph, with the providers and ephemeral resources that it opens.
@@ -79,10 +80,16 @@ func (e *Engine) Begin(ctx context.Context, options PassOptions) *Pass {
 
 // End closes what the phase has opened, and returns its diagnostics.
 func (r *Pass) End() hcl.Diagnostics {
+	if r.Phase() != eval.Validating {
+		r.endHeadStart()
+	}
 	r.endReads()
 	r.closeLeases()
-	if r.Phase() == eval.Planning {
-		r.noteWindows()
+	if watch := r.Watch(); watch != nil {
+		watch.SetRests(r.Engine.options.Guard.Rests())
+		if r.Phase() == eval.Planning {
+			r.noteWindows()
+		}
 	}
 	r.Engine.mu.Lock()
 	if r.kept == nil {
@@ -90,7 +97,7 @@ func (r *Pass) End() hcl.Diagnostics {
 	}
 	maps.Copy(r.kept, r.configured)
 	r.Engine.mu.Unlock()
-	return r.Diagnostics()
+	return mergeCutShort(r.Diagnostics())
 }
 
 func (r *Pass) visit(m *eval.Module, n *graph.Node) (cty.Value, bool) {
@@ -123,14 +130,6 @@ func (r *Pass) Each(count int, work func(i int) bool) bool {
 	}
 	r.Report(InParallel(count, workers, func(i int) { done[i] = r.ctx.Err() == nil && work(i) }))
 	return !slices.Contains(done, false)
-}
-
-// Interrupted is the error of a phase that a signal cut short, or nothing.
-func Interrupted(ctx context.Context, detail string) hcl.Diagnostics {
-	if ctx.Err() == nil {
-		return nil
-	}
-	return diag.Errorf(diag.Nowhere(), "Interrupted", "%s", detail)
 }
 
 func (r *Pass) table(extra map[string]function.Function) map[string]function.Function {

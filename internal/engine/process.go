@@ -57,6 +57,7 @@ func (e *Engine) StopOn(ctx context.Context) (release func() bool) {
 
 // Close ends every provider. A later pass starts them again.
 func (e *Engine) Close() {
+	e.endHeadStart()
 	e.Idle()
 	e.pool.Close()
 }

@@ -36,7 +36,7 @@ type questionKind struct {
 func (r *Pass) Ask(question Question, about Reading, attempt func() hcl.Diagnostics) (diags hcl.Diagnostics) {
 	if !r.adapts || r.Phase() != eval.Planning {
 		defer r.Slot(about.Addr)()
-		return attempt()
+		return r.unlessCutShort(attempt())
 	}
 	try := func() (reliable bool) {
 		defer r.timeCall(about.Addr)()
@@ -49,7 +49,7 @@ func (r *Pass) Ask(question Question, about Reading, attempt func() hcl.Diagnost
 	} else {
 		r.bypass.Do(r.ctx, questionKind{question, about.Provider, about.Addr.Mode, about.Addr.Type}, try)
 	}
-	return diags
+	return r.unlessCutShort(diags)
 }
 
 // questionOf tells which kind of plan a request asks for.

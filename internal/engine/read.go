@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/engine/timing"
 	"loam/internal/engine/window"
 	"loam/internal/provider"
 	"loam/internal/provider/schema"
@@ -39,37 +39,44 @@ func (i *Instance) Reading() Reading {
 	return Reading{Addr: i.Addr, Provider: i.Provider, Process: i.Process, Schema: i.Resource.Schema.Block}
 }
 
-// Read waits until a read may start, and calls attempt, which tells whether the object is gone and what went wrong.
-// Unless -parallelism is given, reads may run more than ten at once, and one that then fails or finds nothing is
-// tried again. So attempt must start afresh each time. Read returns the diagnostics of the last attempt.
-func (r *Pass) Read(what Reading, attempt func() (gone bool, diags hcl.Diagnostics)) (diags hcl.Diagnostics) {
-	if !r.adapts || what.Provider.Provider == addr.BuiltinProvider() || runsPrograms(what.Schema) {
-		defer r.Slot(what.Addr)()
-		_, diags = attempt()
-		return diags
-	}
+// Read waits until a read may start, and calls attempt, which tells whether the object or a part of it is missing, and
+// what went wrong. Unless -parallelism is given, reads may run more than ten at once, and one that then fails or misses
+// something is tried again. So attempt must start afresh each time. Read returns the diagnostics of the last attempt.
+func (r *Pass) Read(what Reading, attempt func() (missing bool, diags hcl.Diagnostics)) (diags hcl.Diagnostics) {
 	try := func() (reliable bool) {
 		defer r.timeCall(what.Addr)()
-		var gone bool
-		gone, diags = attempt()
-		return !gone && !diags.HasErrors() || what.Process.Lost()
+		var missing bool
+		missing, diags = attempt()
+		return !missing && !diags.HasErrors() || what.Process.Lost()
 	}
-	if what.once {
-		r.Engine.options.Guard.Once(r.ctx, r.slots, func() { try() })
-		return diags
+	guard := r.Engine.options.Guard
+	switch {
+	case !r.adapts || what.Provider.Provider == addr.BuiltinProvider():
+		defer r.slots.Take()()
+		try()
+	case runsPrograms(what.Schema):
+		defer guard.AdmitProgram()()
+		guard.Once(r.ctx, r.slots, func() { try() })
+	// A provider may leave an object that it could not read out of a listing, and nothing would show that.
+	case what.once || what.Addr.Mode == addr.List:
+		guard.Once(r.ctx, r.slots, func() { try() })
+	default:
+		if believed := r.readInWindow(what, try); !believed {
+			diags = diags.Extend(diag.Errorf(diag.Nowhere(), "The service has stopped answering",
+				"Even a read that had worked now fails, so loam cannot tell what has become of %s. "+
+					"The service may have locked you out for making too many requests. "+
+					"Try again later, with -parallelism=%d.", what.Addr, DefaultParallelism))
+		}
 	}
+	return r.unlessCutShort(diags)
+}
+
+func (r *Pass) readInWindow(what Reading, try func() (reliable bool)) (believed bool) {
 	read := window.Read{Kind: fmt.Sprint(what.Addr.Mode, what.Addr.Type), Attempt: try}
 	if what.witness != nil {
 		read.Witness = func() bool { return what.witness() || what.Process.Lost() }
 	}
-	believed := r.windowOf(what.Provider).Do(r.ctx, read)
-	if !believed {
-		return diags.Extend(diag.Errorf(diag.Nowhere(), "The service has stopped answering",
-			"Even a read that had worked now fails, so loam cannot tell what has become of %s. "+
-				"The service may have locked you out for making too many requests. "+
-				"Try again later, with -parallelism=%d.", what.Addr, DefaultParallelism))
-	}
-	return diags
+	return r.windowOf(what.Provider).Do(r.ctx, read)
 }
 
 // Refresh reads what a stored object is now, and calls starting once, when the read no longer waits.
@@ -82,13 +89,13 @@ func (r *Pass) Refresh(
 	what.witness = func() bool {
 		again := stored
 		diags := again.Read(r.ctx, meta, sensitive)
-		return !again.Value.IsNull() && !diags.HasErrors()
+		return !diags.HasErrors() && !again.thinned
 	}
 	return r.Read(what, func() (bool, hcl.Diagnostics) {
 		starting()
 		*object = stored
 		diags := object.Read(r.ctx, meta, sensitive)
-		return object.Value.IsNull(), diags
+		return object.thinned, diags
 	})
 }
 
@@ -121,20 +128,13 @@ func (e *Engine) endReads() {
 
 // noteWindows tells the watch how far the reads of each provider configuration have widened, and why they narrowed.
 func (e *Engine) noteWindows() {
-	if e.Watch() == nil {
-		return
-	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	byName := func(a, b addr.ProviderInstance) int { return strings.Compare(a.String(), b.String()) }
-	var notes []string
+	var widths []timing.Width
 	for _, by := range slices.SortedFunc(maps.Keys(e.windows), byName) {
 		peak, narrowings := e.windows[by].History()
-		notes = append(notes, fmt.Sprintf("%s: at most %d at once", by, peak))
-		for _, n := range narrowings {
-			notes = append(notes, fmt.Sprintf("%s: from %d down to %d after %s, as %s",
-				by, n.From, n.To, n.After.Round(time.Millisecond), n.Reason))
-		}
+		widths = append(widths, timing.Width{Provider: by, Peak: peak, Narrowings: narrowings})
 	}
-	e.Watch().SetReads(notes)
+	e.Watch().SetWidths(widths)
 }

@@ -15,9 +15,21 @@ import (
 	"loam/internal/mark"
 )
 
+// ValidateAhead does the work of the next Validate now, and reports whether the configuration is valid.
+func (e *Engine) ValidateAhead(ctx context.Context) (valid bool) {
+	diags := e.Validate(ctx)
+	e.validated = &diags
+	return !diags.HasErrors()
+}
+
 // Validate checks the configuration for any values of its variables and with no state, code that never runs included.
 // It configures no provider.
 func (e *Engine) Validate(ctx context.Context) hcl.Diagnostics {
+	if found := e.validated; found != nil {
+		e.validated = nil
+		return *found
+	}
+	defer e.Watch().Stage("validation")()
 	// What the legacy SDK calls required varies with the environment, so a cached schema is not trusted to say
 	// that an argument is missing.
 	changed := len(e.Graph.Omissions) > 0 && e.reload(ctx, e.required...)

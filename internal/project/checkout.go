@@ -2,7 +2,6 @@ package project
 
 import (
 	"context"
-	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -13,9 +12,8 @@ import (
 
 // checkout finds out where a configuration stands in git.
 type checkout struct {
-	dir     fsutil.Dir
-	config  *Configuration
-	onClose func(func() error)
+	dir    fsutil.Dir
+	config *Configuration
 
 	found lazy.Value[revision]
 }
@@ -36,14 +34,4 @@ func (c *checkout) revision(ctx context.Context) revision {
 		return revision{place.Prefix, place.Describe(ctx, c.config.paths(ctx)...)}, nil
 	})
 	return found
-}
-
-// askAhead asks git in the background, during the plan and the prompt.
-func (c *checkout) askAhead(ctx context.Context) {
-	var asking sync.WaitGroup
-	asking.Go(func() { c.revision(ctx) })
-	c.onClose(func() error {
-		asking.Wait()
-		return nil
-	})
 }

@@ -45,6 +45,13 @@ func (p *Project) OpenEngine(ctx context.Context, root *config.Module) (*engine.
 	return e, diags.Extend(more)
 }
 
+// EndProviders ends the providers in the background, for a command that has nothing more to ask of them.
+func (p *Project) EndProviders(ctx context.Context) {
+	if e, diags := p.Engine(ctx); !diags.HasErrors() {
+		p.inBackground(e.Close)
+	}
+}
+
 // EngineOptions returns what every engine of the project has in common.
 // It fails if root needs a provider that is not installed.
 func (p *Project) EngineOptions(ctx context.Context, root *config.Module) (engine.Options, hcl.Diagnostics) {

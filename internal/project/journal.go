@@ -59,17 +59,17 @@ func (j *Journal) Finish(ctx context.Context) (map[string]state.Output, hcl.Diag
 		return nil, nil
 	}
 	defer j.watch.Stage("saving the state")()
-	err := recorder.Finish(context.WithoutCancel(ctx))
-	j.recorder.Store(nil)
 	protector, imported := j.protector, j.imported
 	j.protector, j.imported = nil, nil
-	j.durations.save(ctx)
 	session, _ := j.lock(ctx)
-	if err != nil {
-		return session.State().Outputs, diag.FromErr("Cannot save the state", err)
-	}
-	diags := protector.finish(ctx, session.State())
-	return session.State().Outputs, diags.Extend(j.records.NoteImported(ctx, imported))
+	var diags hcl.Diagnostics
+	err := recorder.Finish(context.WithoutCancel(ctx), func() {
+		diags = protector.finish(ctx, session.State())
+		diags = diags.Extend(j.records.NoteImported(ctx, imported))
+	})
+	j.recorder.Store(nil)
+	j.durations.save(ctx)
+	return session.State().Outputs, diags.Extend(diag.FromErr("Cannot save the state", err))
 }
 
 // CurrentState is the locked state, with all that the rounds of a running apply have recorded.

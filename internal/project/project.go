@@ -11,6 +11,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -128,11 +129,12 @@ type Project struct {
 	Journal   *Journal
 	Saved     *SavedPlans
 
-	options   Options
-	checkout  *checkout
-	durations *durationCache
-	engine    lazy.Value[*engine.Engine]
-	session   lazy.Value[*store.Session]
+	options    Options
+	checkout   *checkout
+	durations  *durationCache
+	engine     lazy.Value[*engine.Engine]
+	session    lazy.Value[*store.Session]
+	hasPlanned atomic.Bool
 
 	mu      sync.Mutex
 	closers []func() error
@@ -168,7 +170,7 @@ func newProject(o Options, shared *variables.Set) *Project {
 	// Loading the modules needs the three parts above, which in turn need the root module.
 	p.Config.variables, p.Config.states, p.Config.deps = p.Variables, p.States, p.Deps
 
-	p.checkout = &checkout{dir: o.Dir, config: p.Config, onClose: p.onClose}
+	p.checkout = &checkout{dir: o.Dir, config: p.Config}
 	p.durations = &durationCache{system: o.System, states: p.States}
 	p.Installer = &Installer{config: p.Config, states: p.States, deps: p.Deps, files: o.Files, testDir: o.TestDir}
 	p.Records = &Records{states: p.States}
@@ -222,6 +224,16 @@ func (p *Project) Close() error {
 		errs = append(errs, closer())
 	}
 	return errors.Join(errs...)
+}
+
+// inBackground starts work that Close waits for.
+func (p *Project) inBackground(work func()) {
+	var working sync.WaitGroup
+	working.Go(work)
+	p.onClose(func() error {
+		working.Wait()
+		return nil
+	})
 }
 
 // Abort is for a process that is about to exit in the middle of its work.

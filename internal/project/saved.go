@@ -34,7 +34,8 @@ type SavedPlans struct {
 	planner   planner
 	onDisk    func() *Project // opens the same directory again, without any saved plan
 
-	earlier []*change.Plan // the rounds before the one that PlanAfterRound has planned
+	earlier  []*change.Plan // the rounds before the one that PlanAfterRound has planned
+	expected bool           // the next plan will be saved
 }
 
 // planner is the part of a project that locks the state and plans.
@@ -43,6 +44,9 @@ type planner interface {
 	Load(context.Context) (Loaded, hcl.Diagnostics)
 	Plan(context.Context, plan.Options) (*change.Plan, hcl.Diagnostics)
 }
+
+// Expect announces that the next plan will be saved, so that what only a saved plan needs is gathered beside it.
+func (s *SavedPlans) Expect() { s.expected = true }
 
 // Save writes what Project.Plan returned to a file that only its owner can read.
 func (s *SavedPlans) Save(ctx context.Context, planned *change.Plan, path string) hcl.Diagnostics {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -40,10 +41,18 @@ func (s *SavedPlans) loadForApply(ctx context.Context, planned *change.Plan) (Lo
 	if diags.HasErrors() {
 		return loaded, diags
 	}
+	var (
+		reading sync.WaitGroup
+		moves   hcl.Diagnostics
+	)
+	touched := touchedBy(planned)
+	reading.Go(func() { moves = s.records.CheckMoves(ctx, touched) })
+	reading.Go(func() { _, _ = s.records.protectionRecord(ctx) })
 	diags = diags.Extend(s.checkOtherStates(ctx))
 	s.keepLaterProtection(ctx, planned, loaded)
 	diags = diags.Extend(s.checkProtection(ctx, planned, loaded.Session))
-	return loaded, diags.Extend(s.records.CheckMoves(ctx, touchedBy(planned)))
+	reading.Wait()
+	return loaded, diags.Extend(moves)
 }
 
 // checkUnchanged refuses the saved plan if the state, the providers or the variables are no longer the same.

@@ -90,40 +90,59 @@ func (s *Session) startHistory(ctx context.Context, journals []*leftJournal) {
 // UseCommit says which commit the session's writes come from, in place of what the working directory has by then.
 func (s *Session) UseCommit(commit string) { s.history.commit = func() string { return commit } }
 
+// beginHistory reads a distant history while the first change runs, so that the state's write need not wait for that.
+func (r *Recorder) beginHistory() {
+	if r.await(r.changing) {
+		r.saving.Lock()
+		defer r.saving.Unlock()
+		r.session.beginHistory(r.ctx)
+	}
+}
+
+// beginHistory starts to keep what the session has found, unless that is done.
+func (s *Session) beginHistory(ctx context.Context) {
+	c := &s.history
+	if kept, ok := s.store.kept(); ok && !c.begun && c.keep > 0 {
+		c.begun = true
+		s.historyWork.Go(func() { c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy) })
+	}
+}
+
 // draftHistory does the history's share of a write while the backend does its own. The caller must wait for it.
 func (s *Session) draftHistory(ctx context.Context, next history.Content, interim bool) (wait func()) {
-	var work sync.WaitGroup
+	s.beginHistory(ctx)
 	c := &s.history
-	kept, ok := s.store.kept()
-	if ok && !c.begun && c.keep > 0 {
-		c.begun = true
-		work.Go(func() { c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy) })
+	if _, ok := s.store.kept(); ok && !interim && c.keep > 0 {
+		s.historyWork.Go(func() { c.draft, c.draftOf = history.NewDraft(c.found.State, next), next.State })
+		s.historyWork.Go(func() { c.commit() })
 	}
-	if ok && !interim && c.keep > 0 {
-		work.Go(func() { c.draft, c.draftOf = history.NewDraft(c.found.State, next), next.State })
-		work.Go(func() { c.commit() })
-	}
-	return work.Wait
+	return s.historyWork.Wait
 }
 
 // endHistory keeps what the session has left in the slot. A failure is only a warning.
-func (s *Session) endHistory(ctx context.Context) {
-	pending := s.history
-	s.history = pendingHistory{}
-	finishErr := s.finishHistory(ctx, pending)
-	err := errors.Join(pending.err, finishErr)
+func (s *Session) endHistory(ctx context.Context) { s.warnOfHistory(s.finishHistory(ctx)) }
+
+func (s *Session) warnOfHistory(err error) {
 	switch {
 	case err == nil:
 	case !errors.Is(err, backend.ErrDenied):
 		s.store.warn("The history is not up to date",
 			"The state itself is not affected. %s=0 turns history off. The cause: %s.",
 			history.KeepVariable, err)
-	case pending.keep > 0 || errors.Is(err, history.ErrNotPurged):
+	case s.history.keep > 0 || errors.Is(err, history.ErrNotPurged):
 		s.store.WarnDenied("The history is not up to date", err)
 	}
 }
 
-func (s *Session) finishHistory(ctx context.Context, pending pendingHistory) error {
+// finishHistory makes a version of what has been written so far. A later write begins the next one.
+func (s *Session) finishHistory(ctx context.Context) error {
+	s.historyWork.Wait()
+	pending := s.history
+	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit}
+	return errors.Join(pending.err, s.addVersion(ctx, pending))
+}
+
+func (s *Session) addVersion(ctx context.Context, pending pendingHistory) error {
 	kept, hasHistory := s.store.kept()
 	opened := pending.commit != nil
 	switch {

@@ -37,6 +37,13 @@ func (s *Session) checkHeld(ctx context.Context) error {
 	return nil
 }
 
+// lookAtLock asks for what the next checkHeld would, so that the request can overlap with others.
+func (s *Session) lookAtLock(ctx context.Context) {
+	if slot, forcible := s.store.slot.(backend.Forcible); forcible && s.lockID != "" {
+		_ = s.checkNotForced(ctx, slot) // which remembers a loss
+	}
+}
+
 // checkNotForced takes a lock that cannot be read for held, since such a lock does not end by itself.
 func (s *Session) checkNotForced(ctx context.Context, slot backend.Forcible) error {
 	s.seen.mu.Lock()

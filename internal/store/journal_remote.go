@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -114,9 +115,9 @@ func (c *remoteCopy) read(ctx context.Context, codec Codec) ([]journal.Record, e
 }
 
 // retire sees to it that the copy is never replayed: it deletes it or, failing that, marks it as spent.
-func (c *remoteCopy) retire(ctx context.Context) error {
+func (c *remoteCopy) retire(ctx context.Context, tidying *sync.WaitGroup) error {
 	ctx = context.WithoutCancel(ctx)
-	refusal := c.delete(ctx)
+	refusal := c.delete(ctx, tidying)
 	if refusal == nil || c.spent {
 		return nil
 	}
@@ -128,8 +129,9 @@ func (c *remoteCopy) retire(ctx context.Context) error {
 	return nil
 }
 
-// delete begins with the part without which the rest mean nothing. What it leaves of those, a later command deletes.
-func (c *remoteCopy) delete(ctx context.Context) error {
+// delete waits only for the part without which the rest mean nothing, and adds those to tidying.
+// What it leaves of them, a later command deletes.
+func (c *remoteCopy) delete(ctx context.Context, tidying *sync.WaitGroup) error {
 	names := slices.Clone(c.parts)
 	if c.heartbeat {
 		names = append(names, c.prefix()+heartbeatName)
@@ -143,7 +145,9 @@ func (c *remoteCopy) delete(ctx context.Context) error {
 	if err := c.sideFiles.Delete(ctx, names[0]); err != nil {
 		return err
 	}
-	inParallel(len(names)-1, func(n int) { _ = c.sideFiles.Delete(ctx, names[n+1]) })
+	tidying.Go(func() {
+		inParallel(len(names)-1, func(n int) { _ = c.sideFiles.Delete(ctx, names[n+1]) })
+	})
 	return nil
 }
 

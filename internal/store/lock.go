@@ -19,6 +19,8 @@ type Access struct {
 	// Prefer settles a disagreement between a journal and the state. Any choice but Ask also recovers
 	// the journals on a backend with no lock whose runs may be alive.
 	Prefer Preference
+	// Locked, if set, is called once the lock is held or known not to be needed, before the state is read.
+	Locked func()
 }
 
 func (s *Session) lock(ctx context.Context, access Access) error {

@@ -42,6 +42,7 @@ type Recorder struct {
 	sent       []string   // the digests of this run's snapshots
 	dirty      signal     // wakes the snapshots
 	unsynced   signal
+	changing   signal // a call is about to be made
 	done       chan struct{}
 	background sync.WaitGroup
 }
@@ -85,7 +86,7 @@ func (s *Session) Begin(
 	r := &Recorder{
 		ctx: context.WithoutCancel(ctx), session: s, journal: s.journal, sharer: sharer,
 		state: s.current.Clone(), reserved: map[journal.Ticket]int64{}, open: map[journal.Ticket]journal.Intent{},
-		dirty: make(signal, 1), unsynced: make(signal, 1), done: make(chan struct{}),
+		dirty: make(signal, 1), unsynced: make(signal, 1), changing: make(signal, 1), done: make(chan struct{}),
 	}
 	r.state.Lineage = cmp.Or(r.state.Lineage, uuid.NewString())
 	base := &journal.Base{Lineage: r.state.Lineage, Serial: r.state.Serial, Digest: s.stored.digest()}
@@ -100,6 +101,7 @@ func (s *Session) Begin(
 	r.background.Go(func() { r.keepSnapshots(r.ctx) })
 	if r.sharer != nil {
 		r.background.Go(func() { r.keepSharing(r.ctx) })
+		r.background.Go(r.beginHistory)
 	}
 	if r.sharer != nil && r.sharer.beating {
 		r.background.Go(r.keepBeating)
@@ -181,6 +183,7 @@ func (r *Recorder) Intend(intent journal.Intent) (journal.Ticket, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[ticket] = intent
+	r.changing.raise()
 	return ticket, nil
 }
 
@@ -260,9 +263,10 @@ func (r *Recorder) keepSyncing() {
 // Abort makes the journal durable, for a process that is about to exit with calls in flight.
 func (r *Recorder) Abort() { _ = r.journal.sync() }
 
-// Finish stores the run's last state, and then lets go of its journal. If the state cannot be stored, the
-// journal stays for the next command, and errored.tfstate holds the whole of it.
-func (r *Recorder) Finish(ctx context.Context) error {
+// Finish stores the run's last state. It then lets go of the journal, adds a version to the history and calls stored,
+// all side by side. If the state cannot be stored, the journal stays for the next command, and errored.tfstate holds
+// the whole of it.
+func (r *Recorder) Finish(ctx context.Context, stored func()) error {
 	close(r.done)
 	r.background.Wait()
 	ctx = context.WithoutCancel(ctx)
@@ -271,21 +275,32 @@ func (r *Recorder) Finish(ctx context.Context) error {
 		syncErr := r.journal.sync()
 		return r.rescue(data, errors.Join(err, syncErr))
 	}
-	store := r.session.store
 	if err := r.keepUnanswered(ctx); err != nil {
-		store.WarnDenied("Later plans may not name the objects that were in flight", err)
+		r.session.store.WarnDenied("Later plans may not name the objects that were in flight", err)
 	}
+	var historyErr error
+	var ending sync.WaitGroup
+	ending.Go(func() { historyErr = r.session.finishHistory(ctx) })
+	ending.Go(func() { r.retireJournal(ctx) })
+	stored()
+	ending.Wait()
+	r.session.warnOfHistory(historyErr)
+	return nil
+}
+
+// retireJournal lets go of a journal of which the stored state holds everything.
+func (r *Recorder) retireJournal(ctx context.Context) {
+	store := r.session.store
 	if err := r.journal.broken(); err != nil {
 		store.WarnDenied("This run kept no journal on this machine", err)
 	}
 	if r.sharer != nil {
-		if err := r.sharer.copy.retire(ctx); err != nil {
+		if err := r.sharer.copy.retire(ctx, &r.session.tidying); err != nil {
 			store.WarnDenied("A spent journal stays on the backend, and the next command here removes it", err)
-			return nil
+			return
 		}
 	}
 	r.journal.unsaved = false
-	return nil
 }
 
 // keepUnanswered records the creates whose provider has crashed, or has given no usable answer.

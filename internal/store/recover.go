@@ -140,7 +140,7 @@ func (s *Session) retire(ctx context.Context, left *leftJournal) {
 		return // the journal stays, so the next command tries again
 	}
 	if left.copy != nil {
-		if err := left.copy.retire(ctx); err != nil {
+		if err := left.copy.retire(ctx, &s.tidying); err != nil {
 			s.store.WarnDenied("A recovered journal stays on the backend", err)
 		}
 	}
@@ -154,7 +154,7 @@ func (s *Session) retire(ctx context.Context, left *leftJournal) {
 // sweep deletes the spent journals that narrower credentials had to leave, until one cannot be deleted.
 func (s *Session) sweep(ctx context.Context) {
 	for len(s.retired) > 0 && !s.swept {
-		if err := s.retired[0].delete(ctx); err != nil {
+		if err := s.retired[0].delete(ctx, &s.tidying); err != nil {
 			break
 		}
 		s.retired = s.retired[1:]

@@ -221,7 +221,7 @@ func TestRunWhoseLockWasForcedKeepsItsWork(t *testing.T) {
 	m.write(set("old", "1"))
 	run := m.begin(set("new", "2"))
 	m.writeAsOtherEngine(set("theirs", "9"))
-	if err := run.Finish(t.Context()); !errors.Is(err, backend.ErrConflict) {
+	if err := run.Finish(t.Context(), func() {}); !errors.Is(err, backend.ErrConflict) {
 		t.Fatalf("got %v", err)
 	}
 	m.must(run.session.Close(t.Context()))

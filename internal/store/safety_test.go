@@ -68,7 +68,7 @@ func TestJournalOfARunThatEndedRevivesNothing(t *testing.T) {
 	m.write(set("old", "1"))
 	run := m.begin(set("new", "2"))
 	twin := m.withOldDisk()
-	m.must(errors.Join(run.Finish(t.Context()), run.session.Close(t.Context())))
+	m.must(errors.Join(run.Finish(t.Context(), func() {}), run.session.Close(t.Context())))
 	m.writeAsOtherEngine(set("new", ""))
 	twin.recovers(Access{}, "old=1")
 }
@@ -198,7 +198,7 @@ func TestNoChangeStartsOnceTheLockIsForced(t *testing.T) {
 		if err := run.Ready(t.Context()); !errors.Is(err, backend.ErrLockLost) {
 			t.Errorf("got %v", err)
 		}
-		m.must(errors.Join(run.Finish(t.Context()), run.session.Close(t.Context())))
+		m.must(errors.Join(run.Finish(t.Context(), func() {}), run.session.Close(t.Context())))
 		m.recovers(Access{}, "new=2")
 	})
 }
@@ -213,7 +213,7 @@ func TestSnapshotsDoNotFloodABucket(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		time.Sleep(time.Minute)
-		m.must(errors.Join(run.Finish(t.Context()), run.session.Close(t.Context())))
+		m.must(errors.Join(run.Finish(t.Context(), func() {}), run.session.Close(t.Context())))
 		if m.remote.writes != 3 {
 			t.Errorf("%d writes for eleven seconds of work", m.remote.writes)
 		}

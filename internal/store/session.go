@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -29,12 +30,14 @@ type Session struct {
 	current *state.State // stored, with the unsettled journals laid over it
 	opened  func() Stamp // of what the session found, before it saved any recovery
 
-	unsettled []*leftJournal // of dead runs; they are settled before any write
-	rival     *leftJournal   // of an apply that may be under way
-	retired   []*remoteCopy  // spent journals that are still on the backend
-	swept     bool
-	keepFile  bool // errored.tfstate may be what is being pushed
-	history   pendingHistory
+	unsettled   []*leftJournal // of dead runs; they are settled before any write
+	rival       *leftJournal   // of an apply that may be under way
+	retired     []*remoteCopy  // spent journals that are still on the backend
+	swept       bool
+	keepFile    bool // errored.tfstate may be what is being pushed
+	history     pendingHistory
+	historyWork sync.WaitGroup
+	tidying     sync.WaitGroup // deletes that nothing depends on, not even the end of the lock
 }
 
 // Open locks the state, reads it, and recovers what dead runs have left.
@@ -49,6 +52,9 @@ func (s *Store) Open(ctx context.Context, access Access) (*Session, error) {
 	session := &Session{store: s, keepFile: access.Overwrite, history: pendingHistory{keep: keep}}
 	if err := session.lock(ctx, access); err != nil {
 		return nil, errors.Join(err, session.Close(ctx))
+	}
+	if access.Locked != nil {
+		access.Locked()
 	}
 	if err := session.recover(ctx, access); err != nil {
 		return nil, errors.Join(err, session.Close(ctx))
@@ -128,6 +134,7 @@ func (s *Session) Delete(ctx context.Context, force bool) error {
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
+	s.tidying.Wait()
 	if err := remove(ctx); err != nil {
 		return err
 	}
@@ -166,7 +173,10 @@ func (s *Session) put(ctx context.Context, st *state.State, write backend.Write,
 		}
 	}
 	if announce != nil {
+		var looking sync.WaitGroup
+		looking.Go(func() { s.lookAtLock(ctx) })
 		announce(data)
+		looking.Wait()
 	}
 	hold := s.holdForLastWrite
 	if write.Interim {
@@ -228,6 +238,7 @@ func (s *Session) Close(ctx context.Context) error {
 		}
 		s.lockID = ""
 	}
+	s.tidying.Wait()
 	if s.journal != nil {
 		failure := s.journal.close(err != nil)
 		if failure != nil {

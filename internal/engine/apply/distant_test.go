@@ -27,7 +27,7 @@ import (
 // distant is a cloud whose calls take time on the test's own clock. An object named slow takes long to make.
 type distant struct {
 	cloudFactory
-	crowded         func() (provider.Object, hcl.Diagnostics) // if set, answers a read while ten others run
+	crowded         func(provider.Object) (provider.Object, hcl.Diagnostics) // if set, answers a read while ten others run
 	readsCrowdPlans bool
 	pondering       *pondering // optional
 	now, peak       atomic.Int64
@@ -41,7 +41,7 @@ func (d *distant) Read(ctx context.Context, kind string, o provider.Object, meta
 	defer d.now.Add(-1)
 	d.peak.Store(max(d.peak.Load(), running))
 	if running > 10 && d.crowded != nil {
-		return d.crowded()
+		return d.crowded(o)
 	}
 	time.Sleep(100 * time.Millisecond)
 	return d.cloud.Read(ctx, kind, o, meta)
@@ -58,12 +58,15 @@ func (d *distant) Apply(ctx context.Context, request provider.ApplyRequest) (pro
 }
 
 func openWith(t *testing.T, d provider.Factory, text string, parallelism int) *engine.Engine {
+	return openWithOptions(t, d, text, engine.Options{Parallelism: parallelism})
+}
+
+func openWithOptions(t *testing.T, d provider.Factory, text string, options engine.Options) *engine.Engine {
 	root, diags := config.Load(config.Options{
 		Files: config.SnapshotFiles("", map[string][]byte{"main.tf": []byte(text)}), DefaultRegistry: "example.com",
 	})
-	e, more := engine.Open(t.Context(), engine.Options{
-		Config: root, Parallelism: parallelism, Providers: func(addr.Provider) (provider.Factory, error) { return d, nil },
-	})
+	options.Config, options.Providers = root, func(addr.Provider) (provider.Factory, error) { return d, nil }
+	e, more := engine.Open(t.Context(), options)
 	if diags.Extend(more).HasErrors() {
 		t.Fatal(diags, more)
 	}
@@ -119,11 +122,18 @@ func TestHowManyReadsRunAtOnce(t *testing.T) {
 
 func TestACrowdedServiceDoesNotChangeThePlan(t *testing.T) {
 	gone := provider.Object{Value: cty.NullVal(newCloud().thing.Block.Type())}
-	for name, crowded := range map[string]func() (provider.Object, hcl.Diagnostics){
-		"it fails": func() (provider.Object, hcl.Diagnostics) {
+	for name, crowded := range map[string]func(provider.Object) (provider.Object, hcl.Diagnostics){
+		"it fails": func(provider.Object) (provider.Object, hcl.Diagnostics) {
 			return provider.Object{}, diag.Errorf(diag.Nowhere(), "Too many requests", "Slow down.")
 		},
-		"its provider takes a refusal for a missing object": func() (provider.Object, hcl.Diagnostics) { return gone, nil },
+		"its provider takes a refusal for a missing object": func(provider.Object) (provider.Object, hcl.Diagnostics) {
+			return gone, nil
+		},
+		"its provider takes a refusal for an empty attribute": func(o provider.Object) (provider.Object, hcl.Diagnostics) {
+			attributes := o.Value.AsValueMap()
+			attributes["name"] = cty.StringVal("")
+			return provider.Object{Value: cty.ObjectVal(attributes)}, nil
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -164,4 +174,37 @@ func TestAChangeThatWasSlowStartsFirst(t *testing.T) {
 			t.Errorf("the first apply took %s, and the second %s", first, second)
 		}
 	})
+}
+
+func TestAChainBehindALocalValueStartsFirst(t *testing.T) {
+	const text = `
+locals { name = "slow" }
+resource "sim_thing" "a" {
+  count = 10
+  name  = "quick"
+}
+resource "sim_thing" "z" {
+  count = 5
+  name  = local.name
+}`
+	synctest.Test(t, func(t *testing.T) {
+		e := openWith(t, &distant{cloudFactory: cloudFactory{newCloud()}}, text, 0)
+		durations := apply.Durations{}
+		create(t, e, durations)
+		if _, took := create(t, e, durations); took != 10*time.Second {
+			t.Errorf("five changes of 10 s among ten of 1 s took %s", took)
+		}
+	})
+}
+
+func TestAFailureLeavesTheRecordedDuration(t *testing.T) {
+	c := newCloud()
+	c.faults = map[string]fault{"create sl": refuse}
+	e := openWith(t, cloudFactory{c}, `resource "sim_thing" "z" { name = "slow" }`, 0)
+	durations := apply.Durations{"create sim_thing.z": time.Hour}
+	p := mustPlan(t, e, change.Normal, state.New())
+	_, diags := apply.Run(t.Context(), e, p, apply.Options{Recorder: &memory{state: p.Prior.Clone()}, Durations: durations})
+	if !diags.HasErrors() || len(durations) != 1 || durations["create sim_thing.z"] != time.Hour {
+		t.Errorf("the durations are %v after %v", durations, diags)
+	}
 }

@@ -96,3 +96,36 @@ func TestChangesWaitForTheTimeThatWideReadsHaveSaved(t *testing.T) {
 		}
 	})
 }
+
+// directory is a distant cloud with a data source whose list comes back short while more than ten reads run.
+type directory struct{ *distant }
+
+func (d directory) Start(context.Context) (provider.Provider, error) { return d, nil }
+
+func (d directory) ReadData(_ context.Context, _ string, config, _ cty.Value) (cty.Value, hcl.Diagnostics) {
+	members := []cty.Value{cty.StringVal("one"), cty.StringVal("two")}
+	if running := d.now.Add(1); running > 10 {
+		d.peak.Store(running)
+		members = members[:1]
+	}
+	defer d.now.Add(-1)
+	time.Sleep(100 * time.Millisecond)
+	attributes := config.AsValueMap()
+	attributes["uses"] = cty.ListVal(members)
+	return cty.ObjectVal(attributes), nil
+}
+
+func TestDataThatHasShrunkIsDoubted(t *testing.T) {
+	const text = `data "sim_thing" "group" { count = 200 }`
+	synctest.Test(t, func(t *testing.T) {
+		d := directory{&distant{cloudFactory: cloudFactory{newCloud()}}}
+		stored, _ := create(t, openWith(t, d, text, 10), nil)
+		whole := 0
+		for _, object := range mustPlan(t, openWith(t, d, text, 0), change.Normal, stored).Prior.Objects {
+			whole += bytes.Count(object.Attributes, []byte("two"))
+		}
+		if whole != 200 || d.peak.Load() <= 10 {
+			t.Errorf("%d lists are whole, after %d reads at once", whole, d.peak.Load())
+		}
+	})
+}

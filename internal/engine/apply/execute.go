@@ -2,6 +2,7 @@ package apply
 
 import (
 	"container/heap"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,12 +21,14 @@ type scheduler struct {
 	results    chan outcome
 	ending     sync.WaitGroup
 
-	chains []time.Duration // for each step, how long it and what waits for it are expected to take
-	queued int             // how many steps have become ready
+	chains   []time.Duration  // for each step, how long it and what waits for it are expected to take
+	patience <-chan time.Time // while a lane keeps its slots for a longer chain: when it stops doing so
+	queued   int              // how many steps have become ready
 
-	took  []time.Duration // for each step
-	after []int           // for each step, the one that it waited for last; -1 is none
-	last  int             // the change that ended last
+	took      []time.Duration // for each step
+	after     []int           // for each step, the one that it waited for last; -1 is none
+	succeeded []int
+	last      int // the change that ended last
 }
 
 // lane is the steps of one root.
@@ -36,6 +39,7 @@ type lane struct {
 	left    int // steps that have something to do, and have not succeeded
 	running int
 	workers int
+	leading []leadStep // the running steps that call no service
 	work    chan int
 	begun   bool
 	ended   bool
@@ -109,7 +113,11 @@ func (s *scheduler) runFrom(steps []int) {
 	s.release(steps)
 	s.start()
 	for s.running > 0 {
-		s.receive(<-s.results)
+		select {
+		case result := <-s.results:
+			s.receive(result)
+		case <-s.patience:
+		}
 		s.start()
 	}
 }
@@ -141,6 +149,7 @@ func (s *scheduler) freedBy(done int) (freed []int) {
 
 // start hands out the steps that are ready, those of the roots that are under way first.
 func (s *scheduler) start() {
+	s.patience = nil
 	for _, l := range s.lanes {
 		if l.begun {
 			s.startIn(l)
@@ -158,10 +167,16 @@ func (s *scheduler) start() {
 
 func (s *scheduler) startIn(l *lane) {
 	for len(l.ready) > 0 && l.running < l.Engine.Parallelism() {
+		if s.yieldsToLongerChain(l) {
+			return
+		}
 		next := heap.Pop(&l.ready).(readyStep).step
 		// Evaluation goes on after an interrupt, so that an apply that had nothing left to start is whole.
 		if s.steps[next].Kind != order.Evaluate && l.applier.stop.Err() != nil {
 			continue
+		}
+		if !takesTime(&s.steps[next]) {
+			l.leading = append(l.leading, leadStep{next, time.Now()})
 		}
 		l.running++
 		s.running++
@@ -190,6 +205,7 @@ func (s *scheduler) receive(result outcome) {
 	l := s.lanes[step.Part]
 	l.running--
 	s.running--
+	l.leading = slices.DeleteFunc(l.leading, func(lead leadStep) bool { return lead.step == result.step })
 	s.took[result.step] = result.took
 	if step.Change != nil {
 		s.last = result.step
@@ -197,6 +213,7 @@ func (s *scheduler) receive(result outcome) {
 	if !result.ok {
 		return
 	}
+	s.succeeded = append(s.succeeded, result.step)
 	l.left--
 	s.release(s.freedBy(result.step))
 	if l.left == 0 && len(s.lanes) > 1 {

@@ -26,7 +26,7 @@ func (a *applier) read(i *engine.Instance) bool {
 	var value cty.Value
 	var object *state.Object
 	if ok {
-		value, object, ok = i.Read(config)
+		value, object, ok = i.Read(config, nil)
 	}
 	if !ok {
 		a.setValue(i.Addr, eval.Unread())

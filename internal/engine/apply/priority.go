@@ -82,11 +82,8 @@ func (s *scheduler) recordDurations() {
 	for part := range measured {
 		measured[part] = Durations{}
 	}
-	for i, took := range s.took {
-		step := &s.steps[i]
-		if took == 0 {
-			continue
-		}
+	for _, i := range s.succeeded { // a failure says nothing of how long the change takes
+		step, took := &s.steps[i], s.took[i]
 		for _, key := range durationKeys(step) {
 			measured[step.Part][key] = max(measured[step.Part][key], took)
 		}
@@ -96,6 +93,38 @@ func (s *scheduler) recordDurations() {
 			maps.Copy(l.Options.Durations, measured[part])
 		}
 	}
+}
+
+// longestYield is how long a step that calls no service may keep changes from starting. Most end within a millisecond,
+// but one may open an ephemeral resource.
+const longestYield = 50 * time.Millisecond
+
+// leadStep is a running step that is expected to end at once, and to make the changes behind it ready.
+type leadStep struct {
+	step    int
+	started time.Time
+}
+
+// takesTime reports whether a step is expected to wait for a service.
+func takesTime(step *order.Step) bool {
+	return step.Kind != order.Evaluate && step.Kind != order.Verify
+}
+
+// yieldsToLongerChain reports whether the lane's next change should leave the free slots to a longer chain,
+// of which only an evaluation is still running. If so, it sets when to ask again.
+func (s *scheduler) yieldsToLongerChain(l *lane) bool {
+	next := l.ready[0]
+	if !takesTime(&s.steps[next.step]) {
+		return false
+	}
+	for _, lead := range l.leading {
+		left := longestYield - time.Since(lead.started)
+		if left > 0 && s.chains[lead.step] > next.chain {
+			s.patience = time.After(left)
+			return true
+		}
+	}
+	return false
 }
 
 // readyStep is a step that waits only for a free slot.

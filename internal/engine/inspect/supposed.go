@@ -93,13 +93,7 @@ func (s *supposed) read() (cty.Value, bool) {
 	if !ok || slices.ContainsFunc(s.Graph.Dependencies(s.resource.Node).Blocks(), s.stillChanges) {
 		return cty.NilVal, false
 	}
-	defer s.Slot(i.Addr)()
-	ctx := provider.WithCaller(s.ctx, i.Addr)
-	value, diags := i.Process.ReadData(ctx, i.Addr.Type, mark.Strip(s.config), s.fork.Meta(s.resource))
-	if diags.HasErrors() || value == cty.NilVal {
-		return cty.NilVal, false
-	}
-	return mark.Strip(value), !value.IsNull()
+	return i.Peek(mark.Strip(s.config))
 }
 
 // fits is Offer.Fits. It asks with a copy of the block that ignores nothing.

@@ -13,6 +13,7 @@ import (
 	"loam/internal/engine/propose"
 	"loam/internal/lang/eval"
 	"loam/internal/lang/graph"
+	"loam/internal/state"
 )
 
 // reads is the part of a planner that reads data sources, or leaves them to the apply.
@@ -92,7 +93,11 @@ func (r *reads) readLater(i *engine.Instance, reason change.Reason, foreseen cty
 }
 
 func (r *reads) readNow(i *engine.Instance, config engine.Config) (cty.Value, bool) {
-	value, object, ok := i.Read(config)
+	var stored *state.Object
+	if obj := r.p.find(i.Addr); obj != nil {
+		stored = obj.stored
+	}
+	value, object, ok := i.Read(config, stored)
 	normal := r.p.options.Mode == change.Normal
 	if i.Resource.Check != nil && normal { // a check is evaluated again after the apply
 		if !ok {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/zclconf/go-cty/cty"
@@ -65,6 +66,12 @@ type OtherRoots interface {
 type OtherRoot struct {
 	Name string
 	Plan *change.Plan
+}
+
+// CoversAll reports whether the options ask for a first, normal plan of the whole configuration.
+func (o *Options) CoversAll() bool {
+	narrowed := len(o.Targets)+len(o.Excludes)+len(o.Invoke)+len(o.Earlier) > 0
+	return !narrowed && cmp.Or(o.Mode, change.Normal) == change.Normal
 }
 
 func (o *Options) defers() bool { return o.Mode == change.Normal && !o.NoDefer }

@@ -30,9 +30,7 @@ func Run(ctx context.Context, e *engine.Engine, options Options) (*change.Plan, 
 	defer e.StopOn(ctx)()
 	var diags hcl.Diagnostics
 	if len(options.Earlier) == 0 {
-		end := e.Watch().Stage("validation")
 		diags = e.Validate(ctx)
-		end()
 	}
 	if diags.HasErrors() {
 		return nil, diags

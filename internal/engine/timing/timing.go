@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"loam/internal/addr"
+	"loam/internal/engine/window"
 )
 
 // slowestShown is how many instances a stage names.
@@ -26,9 +27,17 @@ type Stage struct {
 	Name    string
 	Start   time.Time
 	Elapsed time.Duration
-	Slowest []Cost   // the slowest first
-	Path    []Cost   // the critical path: each waited for the one before, and the stage for the last
-	Reads   []string // how many reads ran at once, and when and why that narrowed
+	Slowest []Cost // the slowest first
+	Path    []Cost // the critical path: each waited for the one before, and the stage for the last
+	Widths  []Width
+	Rests   []window.Rest
+}
+
+// Width tells how many reads of one provider configuration ran at once at most, and when that narrowed.
+type Width struct {
+	Provider   addr.ProviderInstance
+	Peak       int
+	Narrowings []window.Narrowing
 }
 
 // Watch times the stages of a command, one after the other. It is safe for concurrent use. A nil Watch does nothing.
@@ -37,7 +46,9 @@ type Watch struct {
 	stages []Stage
 	costs  map[addr.Instance]Cost
 	path   []Cost
-	reads  []string
+	widths []Width
+	rests  []window.Rest
+	start  time.Time // of the running stage
 }
 
 // Stage begins a stage, and returns what ends it.
@@ -47,8 +58,9 @@ func (w *Watch) Stage(name string) (end func()) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.costs, w.path, w.reads = map[addr.Instance]Cost{}, nil, nil
 	start := time.Now()
+	w.start, w.costs = start, map[addr.Instance]Cost{}
+	w.path, w.widths, w.rests = nil, nil, nil
 	return func() {
 		costs := w.Costs()
 		slices.SortFunc(costs, func(a, b Cost) int { return cmp.Or(cmp.Compare(b.Took, a.Took), a.Addr.Compare(b.Addr)) })
@@ -56,7 +68,7 @@ func (w *Watch) Stage(name string) (end func()) {
 		defer w.mu.Unlock()
 		w.stages = append(w.stages, Stage{
 			Name: name, Start: start, Elapsed: time.Since(start),
-			Slowest: costs[:min(len(costs), slowestShown)], Path: w.path, Reads: w.reads,
+			Slowest: costs[:min(len(costs), slowestShown)], Path: w.path, Widths: w.widths, Rests: w.rests,
 		})
 	}
 }
@@ -94,11 +106,22 @@ func (w *Watch) SetPath(backwards []Cost) {
 	w.path = backwards
 }
 
-// SetReads sets the lines that tell how the reads of the running stage widened and narrowed.
-func (w *Watch) SetReads(lines []string) {
+// SetWidths sets how the reads of the running stage widened and narrowed. It leaves out what came before the stage.
+func (w *Watch) SetWidths(widths []Width) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.reads = lines
+	isEarlier := func(n window.Narrowing) bool { return n.At.Before(w.start) }
+	for i := range widths {
+		widths[i].Narrowings = slices.DeleteFunc(widths[i].Narrowings, isEarlier)
+	}
+	w.widths = widths
+}
+
+// SetRests sets the rests of the running stage. It leaves out those that came before the stage.
+func (w *Watch) SetRests(rests []window.Rest) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rests = slices.DeleteFunc(rests, func(r window.Rest) bool { return r.At.Before(w.start) })
 }
 
 // Stages lists the stages that have ended.

@@ -12,13 +12,14 @@ func (w *Window) learn(r *read, now time.Time) {
 		w.throttlings++
 	}
 	slow, late := w.overdue(now)
+	obstacle := w.guard.obstacle()
 	switch {
 	case late >= fewestLate && late*lateShare >= int(w.width):
 		if w.narrow(max(w.base, int(w.width)/4), Slowed) {
 			w.unexplained = true
 		}
-	case !w.guard.mayWiden():
-		w.narrow(w.base, Doubted)
+	case obstacle != "":
+		w.narrow(w.base, obstacle)
 	case len(w.queue) == 0:
 	case slow*lateShare >= len(w.admitted) || r.started.Before(w.narrowedAt):
 	default:
@@ -90,6 +91,6 @@ func (w *Window) narrow(to int, reason Reason) bool {
 		return false
 	}
 	w.narrowedAt = time.Now()
-	w.narrowings = append(w.narrowings, Narrowing{After: w.narrowedAt.Sub(w.began), From: from, To: to, Reason: reason})
+	w.narrowings = append(w.narrowings, Narrowing{At: w.narrowedAt, From: from, To: to, Reason: reason})
 	return true
 }

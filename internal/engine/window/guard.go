@@ -18,12 +18,14 @@ const (
 	longestRestBeforeChanges = 10 * time.Second
 	// mostRests is how many rests a command takes before it keeps to the base slots.
 	mostRests = 3
+	// mostPrograms is how many local programs the reads of a command run at once, in all its roots.
+	mostPrograms = 10
 )
 
 // Guard keeps wide calls, those that hold no base slot, from changing any answer.
 //
-// An error or a missing object may be how a service turns away too many requests. Such an answer is believed only if
-// no wide call has run since the last rest. Otherwise the call is repeated after a rest, in which no call begins:
+// An error, or something that is missing, may be how a service turns away too many requests. Such an answer is believed
+// only if no wide call has run since the last rest. Otherwise the call is repeated after a rest, in which no call begins:
 // the wide ones end, the time that they have saved passes, and in each window a read that has worked must work again.
 //
 // One guard serves all the windows and bypasses of a command, since any of them may reach the same service.
@@ -34,13 +36,16 @@ type Guard struct {
 	mu       sync.Mutex
 	begun    int              // how many wide calls have begun
 	rested   int              // how many had begun before the last rest
-	rests    int              // how many there have been
+	rests    []Rest           // those that have ended
+	waits    []Rest           // before changes
 	resting  chan struct{}    // closed when the present rest ends; nil if there is none
 	holds    int              // calls that need the others to be narrow
+	heldFor  Reason           // of the last hold
 	frozen   bool             // a service has failed a call that it later answered
 	due      time.Time        // when the reads so far would have ended at the base width
 	lastWide time.Time        // when a wide read last ended
 	reading  map[*Window]bool // the windows that have read since the last rest
+	programs Slots            // made when the first one runs
 }
 
 // attempt makes a call, and reports whether its answer is reliable.
@@ -53,11 +58,19 @@ func (g *Guard) do(ctx context.Context, slots Slots, wantsWide bool, call attemp
 		return
 	}
 	doubted()
-	defer g.hold()()
-	if !g.rest(ctx) {
+	g.repeat(ctx, func() bool {
+		reliable, _ := g.try(ctx, slots, false, call)
+		return reliable
+	})
+}
+
+// repeat makes a call whose answer is in doubt once more, after a rest.
+func (g *Guard) repeat(ctx context.Context, call func() (reliable bool)) {
+	defer g.hold(Doubted)()
+	if !g.rest(ctx, Doubted) {
 		return
 	}
-	if recovered, _ := g.try(ctx, slots, false, call); recovered {
+	if recovered := call(); recovered {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.frozen = true
@@ -69,23 +82,48 @@ func (g *Guard) Narrowly(ctx context.Context, slots Slots, call func() (reliable
 	g.do(ctx, slots, false, func(bool) bool { return call() }, func() {})
 }
 
+// Promptly is Narrowly for a call that must not wait. Its first attempt takes no slot, and begins even during a rest.
+func (g *Guard) Promptly(ctx context.Context, call func() (reliable bool)) {
+	g.mu.Lock()
+	rested := g.rested
+	g.mu.Unlock()
+	if reliable := call(); !reliable && !g.calmSince(rested) {
+		g.repeat(ctx, call)
+	}
+}
+
 // Once makes a call that cannot be repeated, in one of the slots, when no wide call can affect it.
 func (g *Guard) Once(ctx context.Context, slots Slots, call func()) {
-	defer g.hold()()
-	g.rest(ctx)
+	defer g.hold(Unrepeated)()
+	g.rest(ctx, Unrepeated)
 	defer slots.Take()()
 	call()
+}
+
+// AdmitProgram waits until one more local program may run, and returns what tells of its end.
+func (g *Guard) AdmitProgram() (ended func()) {
+	g.mu.Lock()
+	if g.programs == nil {
+		g.programs = make(Slots, mostPrograms)
+	}
+	g.mu.Unlock()
+	return g.programs.Take()
 }
 
 // AwaitQuota comes before changes, which cannot be repeated. It waits while wide reads may have used up a quota.
 func (g *Guard) AwaitQuota(ctx context.Context) {
 	g.mu.Lock()
-	wait := min(time.Until(g.due), time.Until(g.lastWide.Add(longestRestBeforeChanges)))
+	start := time.Now()
+	wait := min(g.due.Sub(start), g.lastWide.Add(longestRestBeforeChanges).Sub(start))
 	g.mu.Unlock()
-	if wait > 0 {
-		defer limit.Suspend()()
-		sleep(ctx, wait)
+	if wait <= 0 {
+		return
 	}
+	defer limit.Suspend()()
+	sleep(ctx, wait)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.waits = append(g.waits, Rest{At: start, Took: time.Since(start), Reason: Unrepeated})
 }
 
 // try makes one attempt. It is calm if no wide call has run between the last rest and its end.
@@ -97,9 +135,14 @@ func (g *Guard) try(ctx context.Context, slots Slots, wantsWide bool, call attem
 	defer slots.Take()()
 	rested := g.awaitRest(ctx)
 	reliable = call(false)
+	return reliable, g.calmSince(rested)
+}
+
+// calmSince reports whether no wide call has begun since some number of them had had their rest.
+func (g *Guard) calmSince(rested int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return reliable, g.begun == rested
+	return g.begun == rested
 }
 
 func (g *Guard) beginWide() bool {
@@ -114,23 +157,29 @@ func (g *Guard) beginWide() bool {
 }
 
 // allowsWide reports whether a wide call may begin. The mutex is held.
-func (g *Guard) allowsWide() bool { return g.holds == 0 && !g.frozen && g.rests < mostRests }
+func (g *Guard) allowsWide() bool { return g.holds == 0 && !g.frozen && len(g.rests) < mostRests }
 
-func (g *Guard) mayWiden() bool {
+// obstacle tells why no wide call may begin. It is "" if one may.
+func (g *Guard) obstacle() Reason {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.allowsWide()
+	if g.allowsWide() {
+		return ""
+	}
+	return g.heldFor
 }
 
 // hold keeps wide calls from beginning until it is released.
-func (g *Guard) hold() (release func()) {
-	add := func(n int) {
+func (g *Guard) hold(why Reason) (release func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holds++
+	g.heldFor = why
+	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.holds += n
+		g.holds--
 	}
-	add(1)
-	return func() { add(-1) }
 }
 
 // awaitRest waits for the end of a rest, if there is one, and returns how many wide calls have had theirs.
@@ -150,7 +199,7 @@ func (g *Guard) awaitRest(ctx context.Context) (rested int) {
 }
 
 // rest takes a rest if one is due, or joins one that has begun. It reports whether ctx goes on. The caller has a hold.
-func (g *Guard) rest(ctx context.Context) bool {
+func (g *Guard) rest(ctx context.Context, why Reason) bool {
 	g.mu.Lock()
 	leads := g.resting == nil && g.begun > g.rested
 	if leads {
@@ -158,15 +207,15 @@ func (g *Guard) rest(ctx context.Context) bool {
 	}
 	g.mu.Unlock()
 	if leads {
-		g.lead(ctx)
+		g.lead(ctx, why)
 	}
 	g.awaitRest(ctx)
 	return ctx.Err() == nil
 }
 
 // lead carries out the rest that has just been announced.
-func (g *Guard) lead(ctx context.Context) {
-	defer g.endRest()
+func (g *Guard) lead(ctx context.Context, why Reason) {
+	defer g.endRest(time.Now(), why)
 	defer limit.Suspend()()
 	g.wide.Wait()
 	g.mu.Lock()
@@ -182,10 +231,10 @@ func (g *Guard) lead(ctx context.Context) {
 	}
 }
 
-func (g *Guard) endRest() {
+func (g *Guard) endRest(start time.Time, why Reason) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.rests++
+	g.rests = append(g.rests, Rest{At: start, Took: time.Since(start), Reason: why})
 	g.rested, g.reading = g.begun, nil
 	close(g.resting)
 	g.resting = nil

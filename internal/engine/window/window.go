@@ -26,28 +26,11 @@ const (
 	lateShare, fewestLate = 4, 3
 )
 
-// Reason is why a window narrowed.
-type Reason string
-
-// The reasons, as the end of a sentence.
-const (
-	Slowed  Reason = "reads took twice their usual time"
-	Doubted Reason = "a call failed, or a read found its object gone"
-)
-
-// Narrowing is one time that a window narrowed.
-type Narrowing struct {
-	After    time.Duration // since the first read
-	From, To int
-	Reason   Reason
-}
-
 // Window admits the reads of one provider configuration. It is safe for concurrent use.
 type Window struct {
 	guard *Guard
 	slots Slots
 	base  int
-	began time.Time
 
 	mu          sync.Mutex
 	width       float64
@@ -75,12 +58,12 @@ type read struct {
 // New makes a window. While it is no wider than the slots are many, each read also holds one of those.
 func New(guard *Guard, slots Slots) *Window {
 	return &Window{
-		guard: guard, slots: slots, base: cap(slots), began: time.Now(), width: float64(cap(slots)),
-		usual: map[string]time.Duration{},
+		guard: guard, slots: slots, base: cap(slots), width: float64(cap(slots)), usual: map[string]time.Duration{},
 	}
 }
 
-// Read reads one object. Each function reports whether its answer is reliable: an error or a missing object is not.
+// Read reads one object. Each function reports whether its answer is reliable: an error is not,
+// nor is one in which the object or a part of it is missing.
 type Read struct {
 	Kind    string      // reads of one kind take about the same time
 	Attempt func() bool // may be called twice
@@ -117,7 +100,7 @@ func (w *Window) awaitService(ctx context.Context, deadline time.Time) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.lockedOut = w.lockedOut || !works
+	w.lockedOut = w.lockedOut || !works && ctx.Err() == nil
 }
 
 // EndPass forgets the reads that have worked. Their objects, or the credentials for them, may be about to go.
@@ -125,13 +108,6 @@ func (w *Window) EndPass() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.witness = nil
-}
-
-// History tells how many reads ran at once at most, and when the window narrowed.
-func (w *Window) History() (peak int, narrowings []Narrowing) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.peak, slices.Clone(w.narrowings)
 }
 
 func (w *Window) enter(kind string) *read {

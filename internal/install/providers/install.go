@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -61,7 +62,7 @@ func (in *Installer) install(
 	entry.Constraints = search.Constraints.String()
 	pkg := release.Package{Provider: search.Provider, Version: entry.Version, Platform: in.Settings.System.Platform()}
 
-	if len(entry.Hashes) > 0 && slices.Contains(entry.Hashes, in.Target.Peek(pkg).Hash()) {
+	if len(entry.Hashes) > 0 && slices.Contains(entry.Hashes, hashIfRunnable(in.Target.Peek(pkg), pkg)) {
 		in.touch(pkg)
 		in.Report.Say("- %s is installed already", pkg)
 		return entry, nil
@@ -70,6 +71,20 @@ func (in *Installer) install(
 	p.store = sync.OnceValue(func() *cache.Entry { return p.openStore(ctx) })
 	hashes, err := p.place(ctx, search)
 	return entry.With(hashes...), err
+}
+
+// hashIfRunnable returns an entry's hash, or "" if it has to be installed anew.
+// No hash covers file modes, and a cache that has been through a zip has lost them.
+func hashIfRunnable(entry *cache.Entry, pkg release.Package) string {
+	program, err := Executable(entry.Dir, pkg.Provider)
+	if err != nil {
+		return ""
+	}
+	info, err := os.Stat(program)
+	if err != nil || runtime.GOOS != "windows" && info.Mode()&0o111 == 0 {
+		return ""
+	}
+	return entry.Hash()
 }
 
 func (in *Installer) touch(pkg release.Package) {
@@ -125,7 +140,7 @@ func (p *placement) place(ctx context.Context, search *search) (hashes []string,
 		if len(p.locked) == 0 && !trusted {
 			return false
 		}
-		content = p.store().Hash()
+		content = hashIfRunnable(p.store(), p.pkg)
 		if len(p.locked) > 0 {
 			return p.vouches(p.locked, content)
 		}
@@ -176,7 +191,7 @@ func (p *placement) accept(o offer, dir string, found sums) error {
 // unpack installs a zip: from the store if that has the same content, else through the store.
 func (p *placement) unpack(ctx context.Context, o offer) (content string, cached bool, err error) {
 	entry := p.store()
-	content = entry.Hash()
+	content = hashIfRunnable(entry, p.pkg)
 	identity := o.stated
 	if o.zip != "" && content != "" { // with nothing to compare it to, the zip is hashed as it is unpacked
 		zip, err := p.Memo.Zip(o.zip)

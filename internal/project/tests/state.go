@@ -82,7 +82,7 @@ func (l *ledger) Record(ctx context.Context, prior *state.State, work func(apply
 	if err != nil {
 		return diag.FromErr("Cannot start the journal, so nothing was applied", err)
 	}
-	defer func() { diags = diag.FromErr("Cannot save the test's state", journal.Finish(ctx)) }()
+	defer func() { diags = diag.FromErr("Cannot save the test's state", journal.Finish(ctx, func() {})) }()
 	work(journal)
 	return nil
 }

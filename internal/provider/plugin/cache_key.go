@@ -86,8 +86,8 @@ func describesSession(name string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// valueInKey is what counts of a variable's value. A credential changes all the time, and only its presence
-// can change a schema. A switch that is merely named like a credential, such as X_USE_TOKEN=false, counts in full.
+// valueInKey is what counts of a variable's value. A credential, or what names a CI job, changes all the time, and only
+// its presence can change a schema. A switch that is merely named like one, such as X_USE_TOKEN=false, counts in full.
 func valueInKey(name, value string) string {
 	_, err := strconv.ParseBool(value)
 	if err == nil || value == "" {
@@ -97,6 +97,8 @@ func valueInKey(name, value string) string {
 		switch word {
 		case "SECRET", "TOKEN", "PASSWORD", "KEY", "APIKEY", "CREDENTIALS":
 			return "a credential"
+		case "BUILD", "JOB", "RUN", "PIPELINE", "COMMIT", "BRANCH", "WORKSPACE", "SESSION":
+			return "a job"
 		}
 	}
 	return value

@@ -105,8 +105,9 @@ func TestEachEnvironmentHasItsOwnSchemas(t *testing.T) {
 			t.Setenv("LEGACY_REGION", region)
 			t.Setenv("NO_PROVIDER_READS_THIS", opts.Executable)
 			t.Setenv("PWD", t.TempDir())
-			_, s := schemasOf(t, opts)
+			f, s := schemasOf(t, opts)
 			equal(t, regionRequired(s), region == "")
+			f.Close()
 		}
 	}
 }
@@ -121,12 +122,14 @@ func TestBehindAScriptEveryVariableCounts(t *testing.T) {
 	opts.Executable = script
 	for _, region := range []string{"", "north"} {
 		t.Setenv("LEGACY_REGION", region)
-		_, s := schemasOf(t, opts)
+		f, s := schemasOf(t, opts)
 		equal(t, regionRequired(s), region == "")
+		f.Close()
 	}
 }
 
-func TestOnlyThePresenceOfACredentialCounts(t *testing.T) {
+func TestOnlyThePresenceOfACredentialOrAJobCounts(t *testing.T) {
+	equal(t, valueInKey("BUILD_ID", "41"), valueInKey("BUILD_ID", "42"))
 	equal(t, valueInKey("AWS_SESSION_TOKEN", "one"), valueInKey("AWS_SESSION_TOKEN", "two"))
 	equal(t, valueInKey("AWS_SESSION_TOKEN", "one") == valueInKey("AWS_SESSION_TOKEN", ""), false)
 	equal(t, valueInKey("X_USE_TOKEN", "true") == valueInKey("X_USE_TOKEN", "false"), false)
@@ -154,7 +157,7 @@ func TestOldEnvironmentsAreDropped(t *testing.T) {
 func TestReloadReplacesAStaleCache(t *testing.T) {
 	opts := cached(t, legacy)
 	t.Setenv("LEGACY_REGION", "")
-	schemasOf(t, opts)
+	describe(t, opts)
 	stale := cachePath(opts)
 
 	t.Setenv("LEGACY_REGION", "north")
@@ -166,6 +169,7 @@ func TestReloadReplacesAStaleCache(t *testing.T) {
 		equal(t, err, nil)
 		equal(t, changed, want)
 	}
+	f.Close()
 	_, s = schemasOf(t, opts)
 	equal(t, regionRequired(s), false)
 }

@@ -43,8 +43,9 @@ type factory struct {
 
 	mu      sync.Mutex
 	schemas *schemas
-	fresh   table       // what the provider itself has said, if it has been asked
-	spare   *connection // started only to be asked for schemas
+	fresh   table          // what the provider itself has said, if it has been asked
+	spare   *connection    // started only to be asked for schemas
+	writing sync.WaitGroup // of the cache
 }
 
 func (f *factory) Schemas(ctx context.Context) (provider.Schemas, error) {
@@ -108,11 +109,11 @@ func (f *factory) ask(ctx context.Context) error {
 	return nil
 }
 
-// learn keeps what the provider has said, and writes it to the cache if that has something else.
+// learn keeps what the provider has said, and begins to write it to the cache if that has something else.
 func (f *factory) learn(fresh table) {
 	f.fresh = fresh
 	if f.schemas == nil || !f.schemas.table.equal(fresh) {
-		writeCache(f.cache(), fresh)
+		f.writing.Go(func() { writeCache(f.cache(), fresh) })
 	}
 }
 
@@ -186,6 +187,9 @@ func (f *factory) Close() {
 	if conn := f.takeSpare(); conn != nil {
 		conn.close()
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.writing.Wait()
 }
 
 // name is how messages speak of the provider.

@@ -56,8 +56,8 @@ func startProcess(ctx context.Context, opts Options, env []string) (*process, st
 	stdout, err := p.start(opts.Processes)
 	if err != nil {
 		os.Remove(p.socketDir)
-		return nil, "", fmt.Errorf("%w; check that the package is for %s_%s and that its disk lets programs run", err,
-			runtime.GOOS, runtime.GOARCH)
+		return nil, "", fmt.Errorf("%w; run loam init, and check that the package is for %s_%s and that its disk lets programs run",
+			err, runtime.GOOS, runtime.GOARCH)
 	}
 	first := make(chan string, 1)
 	go func() {

@@ -33,6 +33,7 @@ type member struct {
 	opened  provider.Factory
 	claimed bool
 	started []provider.Provider
+	spares  []func() (provider.Provider, error) // each waits for a process that Prepare has begun to start
 }
 
 // New returns a pool that asks find, once, for each provider that is needed.
@@ -78,6 +79,25 @@ func (p *Pool) Shared(ctx context.Context, source addr.Provider) (provider.Provi
 	return m.first, m.firstErr
 }
 
+// Prepare begins to start the processes for so many claims, apart from the first process.
+func (p *Pool) Prepare(ctx context.Context, source addr.Provider, claims int) {
+	m := p.member(source)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for range claims - 1 {
+		var (
+			starting sync.WaitGroup
+			process  provider.Provider
+			err      error
+		)
+		starting.Go(func() { process, err = m.start(ctx) })
+		m.spares = append(m.spares, func() (provider.Provider, error) {
+			starting.Wait()
+			return process, err
+		})
+	}
+}
+
 // Claim returns a process that nobody else will configure.
 func (p *Pool) Claim(ctx context.Context, source addr.Provider) (provider.Provider, error) {
 	m := p.member(source)
@@ -85,10 +105,22 @@ func (p *Pool) Claim(ctx context.Context, source addr.Provider) (provider.Provid
 	taken := m.claimed
 	m.claimed = true
 	m.mu.Unlock()
-	if taken {
-		return m.start(ctx)
+	if !taken {
+		return p.Shared(ctx, source)
 	}
-	return p.Shared(ctx, source)
+	if spare := m.takeSpare(); spare != nil {
+		return spare()
+	}
+	return m.start(ctx)
+}
+
+func (m *member) takeSpare() (spare func() (provider.Provider, error)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.spares) > 0 {
+		spare, m.spares = m.spares[0], m.spares[1:]
+	}
+	return spare
 }
 
 func (m *member) start(ctx context.Context) (provider.Provider, error) {
@@ -131,6 +163,9 @@ func (p *Pool) Close() {
 		m.starting.Lock() // this waits for a start that is under way
 		m.firstErr = context.Canceled
 		m.starting.Unlock()
+		for spare := m.takeSpare(); spare != nil; spare = m.takeSpare() {
+			_, _ = spare() // so that it is among those that have started
+		}
 		m.mu.Lock()
 		for _, process := range m.started {
 			closing.Go(process.Close)

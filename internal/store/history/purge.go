@@ -63,7 +63,7 @@ func (r *Recording) dropAllBut(ctx context.Context, keep int) (int, error) {
 	dropped := 0
 	for len(r.files) > keep {
 		if err := r.kept.drop(ctx, r.files[0]); err != nil {
-			return dropped, fmt.Errorf("%w: %w", ErrNotPurged, err)
+			return dropped, err
 		}
 		r.files = r.files[1:]
 		dropped++
@@ -74,9 +74,16 @@ func (r *Recording) dropAllBut(ctx context.Context, keep int) (int, error) {
 // drop deletes a version. Where only that is denied, it empties the file and marks it.
 func (k Kept) drop(ctx context.Context, file string) error {
 	err := k.SideFiles.Delete(ctx, file)
-	if !errors.Is(err, backend.ErrDenied) {
-		return err
+	if errors.Is(err, backend.ErrDenied) {
+		err = k.markDropped(ctx, file)
 	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotPurged, err)
+	}
+	return nil
+}
+
+func (k Kept) markDropped(ctx context.Context, file string) error {
 	for _, name := range []string{file, file + droppedSuffix} {
 		if err := k.SideFiles.Put(ctx, name, []byte("\n")); err != nil {
 			return err

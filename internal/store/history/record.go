@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"strconv"
+	"sync"
 	"time"
 
 	"loam/internal/state"
@@ -109,27 +110,42 @@ func sameVersion(a, b *state.State) bool {
 	return a.Serial == b.Serial && a.Lineage == b.Lineage && state.SameContent(a, b)
 }
 
+// add keeps a version as the newest.
 func (r *Recording) add(ctx context.Context, d *Draft, by Author) error {
 	if d.err != nil {
 		return d.err
 	}
+	v := r.nextVersion(d, by)
+	if err := r.kept.write(ctx, v, d.compressed); err != nil {
+		return err
+	}
+	r.list(v)
+	return nil
+}
+
+// nextVersion gives a draft its file and its author.
+func (r *Recording) nextVersion(d *Draft, by Author) Version {
 	v := d.version
 	v.File = fmt.Sprintf(fileName, r.highest+1, v.Serial)
 	v.Time = time.Now().UTC().Truncate(time.Second)
 	v.Who, v.Command, v.Commit = by.Who, by.Command, by.Commit
-	if err := r.kept.write(ctx, v, d.compressed); err != nil {
-		return err
-	}
+	return v
+}
+
+// list adds a version to the catalog.
+func (r *Recording) list(v Version) {
 	r.files = append(r.files, v.File)
 	r.indexed[v.File] = v
 	r.added++
 	r.highest++
-	return nil
 }
 
 // End keeps the command's last content and drops the versions that are too many.
 // After a change of method or key it encrypts the others anew.
 func (r *Recording) End(ctx context.Context, written *Draft, by Author) error {
+	if r.isSealedAsIs() && r.keep > 1 && len(r.files) <= r.keep && written.err == nil {
+		return r.endAtOnce(ctx, written, by)
+	}
 	if err := r.add(ctx, written, by); err != nil {
 		return err
 	}
@@ -138,13 +154,42 @@ func (r *Recording) End(ctx context.Context, written *Draft, by Author) error {
 	return errors.Join(notDropped, notIndexed)
 }
 
+// endAtOnce is End in one round trip, for a history that loses no more than its oldest version.
+// Any of the requests may fail alone: the index counts only for files that exist, and a file that it lacks is read.
+func (r *Recording) endAtOnce(ctx context.Context, written *Draft, by Author) error {
+	v := r.nextVersion(written, by)
+	r.list(v)
+	var notWritten, notDropped error
+	var requests sync.WaitGroup
+	requests.Go(func() { notWritten = r.kept.write(ctx, v, written.compressed) })
+	if oldest := r.files[0]; len(r.files) > r.keep {
+		r.files = r.files[1:]
+		requests.Go(func() { notDropped = r.kept.drop(ctx, oldest) })
+	}
+	notIndexed := r.putIndex(ctx)
+	requests.Wait()
+	if notWritten != nil {
+		return notWritten
+	}
+	return errors.Join(notDropped, notIndexed)
+}
+
+// isSealedAsIs reports whether the versions that were there before this command are encrypted as new ones are.
+// An index is written only after that has been seen to, so a current one vouches for the key of every version.
+func (r *Recording) isSealedAsIs() bool {
+	return len(r.files) <= r.added || r.index != nil && !indexFormat.Outdated(r.index, r.kept.Codec)
+}
+
 func (r *Recording) writeIndex(ctx context.Context) error {
-	// The index is written last, so a current one vouches for the key of every version.
-	if r.index == nil || indexFormat.Outdated(r.index, r.kept.Codec) {
+	if !r.isSealedAsIs() {
 		if err := r.reseal(ctx); err != nil {
 			return err
 		}
 	}
+	return r.putIndex(ctx)
+}
+
+func (r *Recording) putIndex(ctx context.Context) error {
 	var versions []Version
 	for _, file := range r.files {
 		if v, ok := r.indexed[file]; ok {
