@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/engine"
 	"loam/internal/engine/plan"
@@ -64,13 +65,22 @@ func (p *Project) loadForPlan(ctx context.Context, options plan.Options) (Loaded
 	valid := e.ValidateAhead(ctx)
 	defer p.options.Watch.Stage(waitingForState)()
 	if valid && options.CoversAll() && opening.awaitDownload() {
-		variables, found := p.Variables.GivenOrUnknown(ctx)
-		if !found.HasErrors() { // which the plan finds again
-			diags = diags.Extend(found)
-			e.HeadStart(ctx, variables)
-		}
+		diags = diags.Extend(p.headStart(ctx, e))
 	}
 	return p.finishLoading(ctx, opening, e, diags)
+}
+
+// headStart gives the engine one, unless a question comes before the plan: credentials could expire while that waits.
+// It returns only warnings, since the plan finds any error again.
+func (p *Project) headStart(ctx context.Context, e *engine.Engine) hcl.Diagnostics {
+	variables, diags := p.Variables.GivenOrUnknown(ctx)
+	if diags.HasErrors() {
+		return nil
+	}
+	if cty.ObjectVal(variables).IsWhollyKnown() {
+		e.HeadStart(ctx, variables)
+	}
+	return diags
 }
 
 const waitingForState = "waiting for the state"
