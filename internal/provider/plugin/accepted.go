@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -13,16 +14,20 @@ import (
 // acceptance names a provider configuration of which a package, in one environment, had nothing to say.
 type acceptance [sha256.Size]byte
 
-// acceptanceOf returns the name under which the processes of several projects share their verdict on a configuration.
+// acceptanceOf returns the name of a configuration, and the set in which processes share their verdict on it.
 // A provider on the legacy SDK checks all its schemas whenever it validates one, which can be a fifth of its work.
 //
-// A verdict is not shared if it could depend on the directory, or if the provider needs calls to set itself up.
-func (c *client) acceptanceOf(config cty.Value, encoded []byte) (name acceptance, shared bool) {
+// A verdict stays in its project if it could depend on the directory.
+// It stays with its process, and the set is nil, if the provider needs calls to set itself up.
+func (c *client) acceptanceOf(config cty.Value, encoded []byte) (acceptance, *sync.Map) {
 	f := c.factory
-	if f.shared == nil || f.cache() == "" || !c.able.GetGetProviderSchemaOptional() || f.namesAFile(config) {
-		return name, false
+	switch {
+	case !c.able.GetGetProviderSchemaOptional():
+		return acceptance{}, nil
+	case f.shared == nil || f.cache() == "" || f.namesAFile(config):
+		return sha256.Sum256(encoded), &f.accepted
 	}
-	return sha256.Sum256(slices.Concat([]byte(f.cache()+"\n"), encoded)), true
+	return sha256.Sum256(slices.Concat([]byte(f.cache()+"\n"), encoded)), &f.shared.accepted
 }
 
 // namesAFile reports whether a string of the configuration is the path of a file, as seen from the provider's directory,
@@ -48,9 +53,4 @@ func (f *factory) findsFile(path string) bool {
 	}
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func (p *sharedPackage) hasAccepted(name acceptance) bool {
-	_, found := p.accepted.Load(name)
-	return found
 }

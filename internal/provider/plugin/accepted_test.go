@@ -52,3 +52,25 @@ func TestWhenAnAcceptedConfigurationIsShared(t *testing.T) {
 		})
 	}
 }
+
+func TestTheProcessesOfOneProjectShareTheirVerdicts(t *testing.T) {
+	f := New(options(legacy))
+	t.Cleanup(f.Close)
+	var clients []*client
+	for range 2 {
+		p, err := f.Start(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(p.Close)
+		clients = append(clients, p.(*client))
+	}
+	validate := func(p *client, region string) bool {
+		config := with(p.schemas.Config().Block, values{"dir": text("objects"), "region": text(region)})
+		return !p.ValidateProvider(t.Context(), config).HasErrors()
+	}
+	equal(t, validate(clients[0], "north"), true)
+	clients[1].Close() // so that asking it fails
+	equal(t, validate(clients[1], "north"), true)
+	equal(t, validate(clients[1], "south"), false)
+}

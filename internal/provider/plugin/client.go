@@ -51,17 +51,20 @@ func (c *client) ValidateProvider(ctx context.Context, config cty.Value) hcl.Dia
 	}
 	k := c.begin(pieceKey{kind: kindConfig}, "configuration")
 	encoded := k.encodeObject(config)
-	name, shared := c.acceptanceOf(config, encoded.GetMsgpack())
-	if !shared || !c.factory.shared.hasAccepted(name) {
-		k.send(ctx, "ValidateProviderConfig", &wire.ValidateProviderConfig_Request{Config: encoded},
-			&wire.ValidateProviderConfig_Response{})
+	name, verdicts := c.acceptanceOf(config, encoded.GetMsgpack())
+	if verdicts != nil {
+		if _, accepted := verdicts.Load(name); accepted {
+			return k.diags
+		}
 	}
+	k.send(ctx, "ValidateProviderConfig", &wire.ValidateProviderConfig_Request{Config: encoded},
+		&wire.ValidateProviderConfig_Response{})
 	if len(k.diags) > 0 {
 		return k.diags
 	}
 	c.accepted.Store(&config)
-	if shared {
-		c.factory.shared.accepted.Store(name, nil)
+	if verdicts != nil {
+		verdicts.Store(name, nil)
 	}
 	return nil
 }

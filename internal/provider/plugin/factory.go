@@ -38,8 +38,9 @@ func newFactory(opts Options) *factory {
 
 type factory struct {
 	Options
-	cache  func() string // the file of its schemas, or empty
-	shared *sharedPackage
+	cache    func() string // the file of its schemas, or empty
+	shared   *sharedPackage
+	accepted sync.Map // a set of acceptance
 
 	mu      sync.Mutex
 	schemas *schemas
