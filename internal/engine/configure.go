@@ -73,7 +73,7 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	}
 	r.registerBlockSecrets(written.Schema, value)
 	c.config, c.reusable = mark.Strip(value), value.IsWhollyKnown() && !mark.Ephemeral.In(value)
-	if r.options.ahead && !c.reusable {
+	if r.options.isHeadStart && !c.reusable {
 		return
 	}
 	if !value.IsWhollyKnown() {
@@ -83,9 +83,9 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	if c.process != nil {
 		return
 	}
-	var outcome configuration
-	if ahead := r.ahead.Load(); ahead != nil && c.reusable {
-		outcome = ahead.providers.do(at, c.config, func() configuration { return r.configureNew(at, c) })
+	var outcome configureOutcome
+	if start := r.headStart.Load(); start != nil && c.reusable {
+		outcome = start.providers.do(at, c.config, func() configureOutcome { return r.configureNew(at, c) })
 	} else {
 		outcome = r.configureNew(at, c)
 	}
@@ -101,23 +101,26 @@ func (r *Pass) configure(at addr.ProviderInstance, c *configured) {
 	}
 }
 
-// configuration is how the configuring of a process went.
-type configuration struct {
+// configureOutcome is how the configuring of a process went.
+type configureOutcome struct {
 	process provider.Provider
 	err     error // why there is no process
 	diags   hcl.Diagnostics
 }
 
 // configureNew configures a process. If a failure is in doubt, it tries once more with another.
-func (r *Pass) configureNew(at addr.ProviderInstance, c *configured) (outcome configuration) {
+func (r *Pass) configureNew(at addr.ProviderInstance, c *configured) (outcome configureOutcome) {
+	if !r.adapts { // a given -parallelism counts every call that may reach a service
+		defer r.slots.Take()()
+	}
 	r.Engine.options.Guard.Promptly(r.ctx, func() (reliable bool) {
 		outcome.process, outcome.err = r.pool.Claim(r.ctx, at.Provider)
 		if outcome.err != nil {
 			return true
 		}
 		outcome.diags = outcome.process.ValidateProvider(r.ctx, c.config)
-		if outcome.diags.HasErrors() { // which needs no service
-			return true
+		if outcome.diags.HasErrors() {
+			return true // a provider validates without its service
 		}
 		outcome.diags = outcome.diags.Extend(outcome.process.Configure(r.ctx, c.config))
 		return !outcome.diags.HasErrors() || c.deferral != nil

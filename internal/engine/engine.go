@@ -73,7 +73,7 @@ type Engine struct {
 	bypass       *window.Bypass[questionKind]
 	provisioners sync.Map                  // from a name to its provider.Provisioner
 	decoded      sync.Map                  // from a *state.Object to its cty.Value
-	ahead        atomic.Pointer[headStart] // until the plan's first pass has ended
+	headStart    atomic.Pointer[headStart] // until the plan's first pass has ended
 	validated    *hcl.Diagnostics          // what ValidateAhead has found, until Validate is asked for it
 
 	mu      sync.Mutex

@@ -38,7 +38,7 @@ type PassOptions struct {
 	// Drawn is set in an apply that has several rounds.
 	Drawn *eval.Drawn
 
-	ahead bool // the pass is a head start, which needs no End
+	isHeadStart bool // such a pass needs no End
 }
 
 // Pass is one phase: a walk of the graph, with the providers and ephemeral resources that it opens.

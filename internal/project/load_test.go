@@ -93,10 +93,14 @@ data "terraform_remote_state" "other" {
   backend = "http"
   config  = { address = "SERVER/other" }
 }
-resource "modern_thing" "a" { name = data.terraform_remote_state.other[1].outputs.name }
+resource "modern_thing" "a" {
+  count = 1
+  name  = "a"
+}
 resource "modern_thing" "b" {
-  provider = modern.second
-  name     = "b"
+  provider   = modern.second
+  name       = "b"
+  depends_on = [data.terraform_remote_state.other]
 }
 resource "modern_thing" "c" {
   count    = 0
@@ -108,7 +112,9 @@ resource "modern_thing" "c" {
 // Providers start while the lock is asked for. Once it is held, and no sooner, they are configured and other states
 // are read, while the state is downloaded. The plan repeats none of that.
 func TestNothingIndependentWaitsForTheState(t *testing.T) {
-	started, all := map[string]int{"started": 2}, map[string]int{"started": 2, "configured": 2, "read": 2}
+	started := map[string]int{"started": 2}
+	early := map[string]int{"started": 2, "configured": 1, "read": 2}
+	all := map[string]int{"started": 2, "configured": 2, "read": 2}
 	for name, c := range map[string]struct {
 		lockStatus int
 		want       map[string]int
@@ -127,7 +133,11 @@ func TestNothingIndependentWaitsForTheState(t *testing.T) {
 					done.await(t, "the lock", started)
 					w.WriteHeader(c.lockStatus)
 				case "/own":
-					done.await(t, "the download", all)
+					done.await(t, "the download", early)
+					time.Sleep(50 * time.Millisecond)
+					if !done.is(early) {
+						t.Error("a provider was configured before what its resource depends on was read")
+					}
 					http.NotFound(w, r)
 				case "/other":
 					done.add("read")

@@ -90,8 +90,8 @@ func (s *Session) startHistory(ctx context.Context, journals []*leftJournal) {
 // UseCommit says which commit the session's writes come from, in place of what the working directory has by then.
 func (s *Session) UseCommit(commit string) { s.history.commit = func() string { return commit } }
 
-// beginHistory reads a distant history while the first change runs, so that the state's write need not wait for that.
-func (r *Recorder) beginHistory() {
+// beginHistoryEarly reads a distant history while the first change runs, so that the state's write need not wait for that.
+func (r *Recorder) beginHistoryEarly() {
 	if r.await(r.changing) {
 		r.saving.Lock()
 		defer r.saving.Unlock()
@@ -104,6 +104,7 @@ func (s *Session) beginHistory(ctx context.Context) {
 	c := &s.history
 	if kept, ok := s.store.kept(); ok && !c.begun && c.keep > 0 {
 		c.begun = true
+		s.tidying.Wait() // for the trimming that followed an earlier version
 		s.historyWork.Go(func() { c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy) })
 	}
 }
@@ -120,26 +121,25 @@ func (s *Session) draftHistory(ctx context.Context, next history.Content, interi
 }
 
 // endHistory keeps what the session has left in the slot. A failure is only a warning.
-func (s *Session) endHistory(ctx context.Context) { s.warnOfHistory(s.finishHistory(ctx)) }
-
-func (s *Session) warnOfHistory(err error) {
-	switch {
-	case err == nil:
-	case !errors.Is(err, backend.ErrDenied):
-		s.store.warn("The history is not up to date",
-			"The state itself is not affected. %s=0 turns history off. The cause: %s.",
-			history.KeepVariable, err)
-	case s.history.keep > 0 || errors.Is(err, history.ErrNotPurged):
-		s.store.WarnDenied("The history is not up to date", err)
-	}
-}
-
-// finishHistory makes a version of what has been written so far. A later write begins the next one.
-func (s *Session) finishHistory(ctx context.Context) error {
+// A later write begins the next version.
+func (s *Session) endHistory(ctx context.Context) {
 	s.historyWork.Wait()
 	pending := s.history
 	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit}
-	return errors.Join(pending.err, s.addVersion(ctx, pending))
+	err := s.addVersion(ctx, pending)
+	s.store.warnOfHistory(errors.Join(pending.err, err), pending.keep)
+}
+
+func (s *Store) warnOfHistory(err error, keep int) {
+	switch {
+	case err == nil:
+	case !errors.Is(err, backend.ErrDenied):
+		s.warn("The history is not up to date",
+			"The state itself is not affected. %s=0 turns history off. The cause: %s.",
+			history.KeepVariable, err)
+	case keep > 0 || errors.Is(err, history.ErrNotPurged):
+		s.WarnDenied("The history is not up to date", err)
+	}
 }
 
 func (s *Session) addVersion(ctx context.Context, pending pendingHistory) error {
@@ -158,7 +158,12 @@ func (s *Session) addVersion(ctx context.Context, pending pendingHistory) error 
 		pending.draft = history.NewDraft(pending.found.State, s.stored.Content)
 	}
 	by := history.Author{Who: backend.Who(), Command: s.store.options.Command, Commit: pending.commit()}
-	return pending.recording.End(ctx, pending.draft, by)
+	err := pending.recording.End(ctx, pending.draft, by)
+	if err != nil {
+		return errors.Join(err, pending.recording.Trim(ctx))
+	}
+	s.tidying.Go(func() { s.store.warnOfHistory(pending.recording.Trim(ctx), pending.keep) })
+	return nil
 }
 
 // PurgeHistory removes every version but the current one, with the other old copies that loam keeps of this
@@ -176,6 +181,7 @@ func (s *Session) PurgeHistory(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	s.endHistory(ctx)
+	s.tidying.Wait()
 	for _, folder := range s.store.places.folders() {
 		if err := os.RemoveAll(folder.Join(copiesDir)); err != nil {
 			return 0, err

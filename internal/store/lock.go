@@ -20,6 +20,7 @@ type Access struct {
 	// the journals on a backend with no lock whose runs may be alive.
 	Prefer Preference
 	// Locked, if set, is called once the lock is held or known not to be needed, before the state is read.
+	// It is not called if a run on this machine has to be recovered first.
 	Locked func()
 }
 

@@ -101,7 +101,7 @@ func (s *Session) Begin(
 	r.background.Go(func() { r.keepSnapshots(r.ctx) })
 	if r.sharer != nil {
 		r.background.Go(func() { r.keepSharing(r.ctx) })
-		r.background.Go(r.beginHistory)
+		r.background.Go(r.beginHistoryEarly)
 	}
 	if r.sharer != nil && r.sharer.beating {
 		r.background.Go(r.keepBeating)
@@ -263,10 +263,10 @@ func (r *Recorder) keepSyncing() {
 // Abort makes the journal durable, for a process that is about to exit with calls in flight.
 func (r *Recorder) Abort() { _ = r.journal.sync() }
 
-// Finish stores the run's last state. It then lets go of the journal, adds a version to the history and calls stored,
-// all side by side. If the state cannot be stored, the journal stays for the next command, and errored.tfstate holds
-// the whole of it.
-func (r *Recorder) Finish(ctx context.Context, stored func()) error {
+// Finish stores the run's last state. It then lets go of the journal, adds a version to the history and calls
+// updateRecords, all side by side. If the state cannot be stored, the journal stays for the next command, and
+// errored.tfstate holds the whole of it.
+func (r *Recorder) Finish(ctx context.Context, updateRecords func()) error {
 	close(r.done)
 	r.background.Wait()
 	ctx = context.WithoutCancel(ctx)
@@ -278,13 +278,11 @@ func (r *Recorder) Finish(ctx context.Context, stored func()) error {
 	if err := r.keepUnanswered(ctx); err != nil {
 		r.session.store.WarnDenied("Later plans may not name the objects that were in flight", err)
 	}
-	var historyErr error
 	var ending sync.WaitGroup
-	ending.Go(func() { historyErr = r.session.finishHistory(ctx) })
+	ending.Go(func() { r.session.endHistory(ctx) })
 	ending.Go(func() { r.retireJournal(ctx) })
-	stored()
+	updateRecords()
 	ending.Wait()
-	r.session.warnOfHistory(historyErr)
 	return nil
 }
 

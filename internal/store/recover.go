@@ -204,16 +204,19 @@ func (s *Store) reportInFlight(intent journal.Intent) {
 
 // Tidy frees the lock and takes in the journals that dead runs on this machine have left. With none, it takes no lock.
 func (s *Store) Tidy(ctx context.Context, access Access) error {
-	found, err := s.journals.local()
-	if err != nil {
+	dead, err := s.hasDeadRuns()
+	if err != nil || !dead {
 		return err
-	}
-	if !slices.ContainsFunc(found.journals, func(left *leftJournal) bool { return !left.live }) {
-		return nil
 	}
 	session, err := s.Open(ctx, access)
 	if err != nil {
 		return err
 	}
 	return session.Close(ctx)
+}
+
+// hasDeadRuns reports whether some run has left a journal on this machine.
+func (s *Store) hasDeadRuns() (bool, error) {
+	found, err := s.journals.local()
+	return slices.ContainsFunc(found.journals, func(left *leftJournal) bool { return !left.live }), err
 }

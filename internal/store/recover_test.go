@@ -108,6 +108,7 @@ func (m *machine) begin(edits ...state.Edit) *Recorder {
 func (m *machine) halt(run *Recorder) {
 	close(run.done)
 	run.background.Wait()
+	run.session.historyWork.Wait()
 }
 
 // kill ends a run as the death of its process would.

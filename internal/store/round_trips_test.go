@@ -83,3 +83,18 @@ func TestRecordsAddFewRoundTripsToAnApply(t *testing.T) {
 		})
 	}
 }
+
+func TestNoVersionMakesRoomForOneThatIsNotStored(t *testing.T) {
+	m := newMachine(t, newRemote())
+	m.keep = "2"
+	m.write(set("a", "1"))
+	m.write(set("a", "2"))
+	m.remote.denied = "put history/0"
+	m.write(set("a", "3"))
+	source, err := m.store().History()
+	m.must(err)
+	versions, err := source.Versions(m.Context())
+	if err != nil || len(versions) != 2 || versions[0].Name != "2" || versions[1].Name != "1" {
+		t.Errorf("got %+v, %v", versions, err)
+	}
+}

@@ -54,7 +54,9 @@ func (s *Store) Open(ctx context.Context, access Access) (*Session, error) {
 		return nil, errors.Join(err, session.Close(ctx))
 	}
 	if access.Locked != nil {
-		access.Locked()
+		if dead, err := s.hasDeadRuns(); err == nil && !dead {
+			access.Locked()
+		}
 	}
 	if err := session.recover(ctx, access); err != nil {
 		return nil, errors.Join(err, session.Close(ctx))

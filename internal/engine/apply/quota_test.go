@@ -172,3 +172,31 @@ func TestAnInterruptIsNotTakenForALockout(t *testing.T) {
 		}
 	})
 }
+
+// slowToConfigure counts its configurations among the calls that run.
+type slowToConfigure struct{ *distant }
+
+func (s slowToConfigure) Start(context.Context) (provider.Provider, error) { return s, nil }
+
+func (s slowToConfigure) Configure(context.Context, cty.Value) hcl.Diagnostics {
+	s.peak.Store(max(s.peak.Load(), s.now.Add(1)))
+	defer s.now.Add(-1)
+	time.Sleep(time.Second)
+	return nil
+}
+
+func TestAGivenParallelismCountsConfigurations(t *testing.T) {
+	const text = `
+provider "sim" { alias = "other" }
+resource "sim_thing" "a" {}
+resource "sim_thing" "b" { provider = sim.other }`
+	synctest.Test(t, func(t *testing.T) {
+		for _, parallelism := range []int{1, 2} {
+			s := slowToConfigure{&distant{cloudFactory: cloudFactory{newCloud()}}}
+			mustPlan(t, openWith(t, s, text, parallelism), change.Normal, state.New())
+			if s.peak.Load() != int64(parallelism) {
+				t.Errorf("%d providers were configured at once, want %d", s.peak.Load(), parallelism)
+			}
+		}
+	})
+}

@@ -22,7 +22,7 @@ func (k Kept) Purge(ctx context.Context, keep int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	r := &Recording{kept: k, catalog: c}
+	r := &Recording{kept: k, keep: keep, catalog: c}
 	dropped, err := r.dropAllBut(ctx, keep)
 	if err != nil {
 		return dropped, err

@@ -140,58 +140,59 @@ func (r *Recording) list(v Version) {
 	r.highest++
 }
 
-// End keeps the command's last content and drops the versions that are too many.
-// After a change of method or key it encrypts the others anew.
+// End keeps the command's last content. After a change of method or key it encrypts the other versions anew.
+// Trim must follow, whatever the error.
 func (r *Recording) End(ctx context.Context, written *Draft, by Author) error {
-	if r.isSealedAsIs() && r.keep > 1 && len(r.files) <= r.keep && written.err == nil {
-		return r.endAtOnce(ctx, written, by)
+	if written.err != nil || r.needsResealing() {
+		if err := r.add(ctx, written, by); err != nil {
+			return err
+		}
+		return r.writeIndex(ctx)
 	}
-	if err := r.add(ctx, written, by); err != nil {
-		return err
-	}
-	_, notDropped := r.dropAllBut(ctx, r.keep)
-	notIndexed := r.writeIndex(ctx)
-	return errors.Join(notDropped, notIndexed)
-}
-
-// endAtOnce is End in one round trip, for a history that loses no more than its oldest version.
-// Any of the requests may fail alone: the index counts only for files that exist, and a file that it lacks is read.
-func (r *Recording) endAtOnce(ctx context.Context, written *Draft, by Author) error {
+	// Either request may fail alone: the index counts only for files that exist, and a file that it lacks is read.
 	v := r.nextVersion(written, by)
 	r.list(v)
-	var notWritten, notDropped error
-	var requests sync.WaitGroup
-	requests.Go(func() { notWritten = r.kept.write(ctx, v, written.compressed) })
-	if oldest := r.files[0]; len(r.files) > r.keep {
-		r.files = r.files[1:]
-		requests.Go(func() { notDropped = r.kept.drop(ctx, oldest) })
-	}
-	notIndexed := r.putIndex(ctx)
-	requests.Wait()
+	var notWritten error
+	var writing sync.WaitGroup
+	writing.Go(func() { notWritten = r.kept.write(ctx, v, written.compressed) })
+	notIndexed := r.writeIndex(ctx)
+	writing.Wait()
 	if notWritten != nil {
+		r.files = r.files[:len(r.files)-1] // so that no version makes room for it
 		return notWritten
 	}
-	return errors.Join(notDropped, notIndexed)
+	return notIndexed
 }
 
-// isSealedAsIs reports whether the versions that were there before this command are encrypted as new ones are.
-// An index is written only after that has been seen to, so a current one vouches for the key of every version.
-func (r *Recording) isSealedAsIs() bool {
-	return len(r.files) <= r.added || r.index != nil && !indexFormat.Outdated(r.index, r.kept.Codec)
+// Trim drops the versions that are too many. It needs no lock.
+func (r *Recording) Trim(ctx context.Context) error {
+	_, err := r.dropAllBut(ctx, r.keep)
+	return err
+}
+
+// staying lists the files that Trim will leave.
+func (r *Recording) staying() []string { return r.files[max(0, len(r.files)-r.keep):] }
+
+// earlier lists those of them that this command has not added.
+func (r *Recording) earlier() []string {
+	staying := r.staying()
+	return staying[:max(0, len(staying)-r.added)]
+}
+
+// needsResealing reports whether some version may be encrypted otherwise than new ones are.
+// An index is written only after that has been seen to, so a current one vouches for the key of every version in it.
+func (r *Recording) needsResealing() bool {
+	return len(r.earlier()) > 0 && (r.index == nil || indexFormat.Outdated(r.index, r.kept.Codec))
 }
 
 func (r *Recording) writeIndex(ctx context.Context) error {
-	if !r.isSealedAsIs() {
+	if r.needsResealing() {
 		if err := r.reseal(ctx); err != nil {
 			return err
 		}
 	}
-	return r.putIndex(ctx)
-}
-
-func (r *Recording) putIndex(ctx context.Context) error {
 	var versions []Version
-	for _, file := range r.files {
+	for _, file := range r.staying() {
 		if v, ok := r.indexed[file]; ok {
 			versions = append(versions, v)
 		}
@@ -205,7 +206,7 @@ func (r *Recording) putIndex(ctx context.Context) error {
 
 func (r *Recording) reseal(ctx context.Context) error {
 	var unreadable error
-	for _, file := range r.files[:max(0, len(r.files)-r.added)] {
+	for _, file := range r.earlier() {
 		data, err := r.kept.SideFiles.Get(ctx, file)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !versionFormat.Outdated(data, r.kept.Codec) {
 			continue

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 
@@ -30,7 +31,7 @@ func (e *Engine) StartProviders(ctx context.Context) {
 // to have an instance. So an alias that only a switched-off module uses costs nothing.
 func (e *Engine) likelyProviders() (likely []addr.ProviderConfig) {
 	for _, n := range e.Graph.Nodes {
-		if n.Kind != graph.ResourceNode || n.Resource.Addr.Mode >= addr.Ephemeral || n.Resource.PicksProvider() {
+		if !isStorable(n) || n.Resource.PicksProvider() {
 			continue
 		}
 		at := n.Resource.ProviderConfig
@@ -57,79 +58,105 @@ type headStart struct {
 	cancel  context.CancelFunc
 	working sync.WaitGroup
 
-	providers sharedCalls[addr.ProviderInstance, configuration]
+	providers sharedCalls[addr.ProviderInstance, configureOutcome]
 	reads     sharedCalls[addr.Instance, dataAnswer]
 }
 
-// HeadStart begins what the next plan will do, and what depends on no resource: it configures providers and reads other
-// states. It reports nothing. The plan takes over each outcome, with its diagnostics, if it comes to the same call.
+// HeadStart makes the calls with which the next plan would begin, and which need no state. For the blocks that depend
+// on no resource, it configures their providers and reads other states. It reports nothing: the plan takes over each
+// outcome, with its diagnostics, if it comes to the same call.
 //
 // The configuration must be valid, and the state's lock held: whoever had it before may have written those other states.
 func (e *Engine) HeadStart(ctx context.Context, variables map[string]cty.Value) {
-	ahead := &headStart{}
-	ctx, ahead.cancel = context.WithCancel(ctx)
-	e.ahead.Store(ahead)
+	start := &headStart{}
+	ctx, start.cancel = context.WithCancel(ctx)
+	e.headStart.Store(start)
 	r := e.Begin(ctx, PassOptions{
-		Phase: eval.Planning, Variables: variables, OpensNothing: true, ahead: true,
+		Phase: eval.Planning, Variables: variables, OpensNothing: true, isHeadStart: true,
 		Visit: func(*eval.Module, *graph.Node) (cty.Value, bool) { return cty.DynamicVal, true },
 	})
 	// A bug that this meets is reported when the plan meets it too.
-	begin := func(work func()) { ahead.working.Go(func() { _ = diag.Guard(work) }) }
-	for _, at := range e.likelyProviders() {
-		if n := e.Graph.Provider(at); n == nil || e.needsNoResource(n) {
-			begin(func() { r.Provider(addr.ProviderInstance{ProviderConfig: at}, addr.Object{}) })
-		}
-	}
+	begin := func(work func()) { start.working.Go(func() { _ = diag.Guard(work) }) }
+	users := map[addr.ProviderConfig][]*graph.Node{}
 	for _, n := range e.Graph.Nodes {
-		if n.Kind == graph.ResourceNode && state.IsRemoteState(n.Resource.Addr) && e.needsNoResource(n) {
-			begin(func() { r.readAhead(n) })
+		switch {
+		case !isStorable(n) || len(e.Graph.Dependencies(n).Blocks()) > 0:
+		case state.IsRemoteState(n.Resource.Addr):
+			begin(func() { r.readEarly(n) })
+		default:
+			users[n.Resource.ProviderConfig] = append(users[n.Resource.ProviderConfig], n)
+		}
+	}
+	for _, blocks := range users {
+		begin(func() { r.configureEarly(blocks) })
+	}
+}
+
+// isStorable reports whether a node is a managed resource or a data source.
+func isStorable(n *graph.Node) bool {
+	return n.Kind == graph.ResourceNode && n.Resource.Addr.Mode < addr.Ephemeral
+}
+
+// instancesOf yields those instances of a block that are known, each with its configured provider.
+func (r *Pass) instancesOf(n *graph.Node) iter.Seq[*Instance] {
+	return func(yield func(*Instance) bool) {
+		modules, _ := r.Modules(n.Module)
+		for _, m := range modules {
+			expansion, ok := r.Expand(m, n)
+			if !ok || expansion.Unknown {
+				continue
+			}
+			for _, each := range expansion.Instances {
+				i, ok := r.Instance(m, n.Resource, each)
+				if !ok || !yield(i) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func (e *Engine) needsNoResource(n *graph.Node) bool {
-	return len(e.Graph.Dependencies(n).Blocks()) == 0
+// configureEarly configures the provider of some blocks, if any of them has an instance.
+func (r *Pass) configureEarly(blocks []*graph.Node) {
+	for _, n := range blocks {
+		for range r.instancesOf(n) {
+			return
+		}
+	}
 }
 
-// readAhead reads the instances of a terraform_remote_state block.
-func (r *Pass) readAhead(n *graph.Node) {
-	modules, _ := r.Modules(n.Module)
-	r.Each(len(modules), func(index int) bool {
-		m := modules[index]
-		expansion, ok := r.Expand(m, n)
-		if !ok || expansion.Unknown {
+// readEarly reads the instances of a terraform_remote_state block.
+func (r *Pass) readEarly(n *graph.Node) {
+	instances := slices.Collect(r.instancesOf(n))
+	r.Each(len(instances), func(index int) bool {
+		i := instances[index]
+		if !i.CheckPreconditions() {
 			return false
 		}
-		return r.Each(len(expansion.Instances), func(index int) bool {
-			i, ok := r.Instance(m, n.Resource, expansion.Instances[index])
-			if !ok || !i.CheckPreconditions() {
-				return false
-			}
-			config, ok := i.Config()
-			if ok && config.Value.IsWhollyKnown() {
-				i.readRemoteState(config.Value, func() {})
-			}
-			return ok
-		})
+		config, ok := i.Config()
+		if ok && config.Value.IsWhollyKnown() {
+			i.readRemoteState(config.Value, func() {})
+		}
+		return ok
 	})
 }
 
 // readRemoteState is readData for a terraform_remote_state, which the head start may be reading already.
 func (i *Instance) readRemoteState(config cty.Value, starting func()) dataAnswer {
-	ahead := i.pass.ahead.Load()
-	if ahead == nil {
+	start := i.pass.headStart.Load()
+	if start == nil {
 		return i.readData(config, cty.NilVal, starting)
 	}
 	starting()
-	return ahead.reads.do(i.Addr, config, func() dataAnswer { return i.readData(config, cty.NilVal, func() {}) })
+	return start.reads.do(i.Addr, config, func() dataAnswer { return i.readData(config, cty.NilVal, func() {}) })
 }
 
 // endHeadStart gives up what the plan has not needed, and waits for its end.
 func (e *Engine) endHeadStart() {
-	if ahead := e.ahead.Load(); ahead != nil {
-		ahead.cancel()
-		ahead.working.Wait()
-		e.ahead.Store(nil)
+	if start := e.headStart.Load(); start != nil {
+		start.cancel()
+		start.working.Wait()
+		e.headStart.Store(nil)
 	}
 }
 
