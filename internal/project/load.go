@@ -42,6 +42,7 @@ type Loaded struct {
 // Load locks and reads the state while it loads the configuration and verifies the providers.
 func (p *Project) Load(ctx context.Context) (Loaded, hcl.Diagnostics) {
 	opening := p.openState(ctx)
+	defer opening.wait()
 	e, diags := p.Engine(ctx)
 	return p.finishLoading(ctx, opening, e, diags)
 }
@@ -50,6 +51,7 @@ func (p *Project) Load(ctx context.Context) (Loaded, hcl.Diagnostics) {
 func (p *Project) loadForPlan(ctx context.Context, options plan.Options) (Loaded, hcl.Diagnostics) {
 	endStage := p.options.Watch.Stage("loading the configuration and the providers")
 	opening := p.openState(ctx)
+	defer opening.wait()
 	e, diags := p.Engine(ctx)
 	endStage()
 	isFirstPlan := !p.hasPlanned.Swap(true) && len(options.Earlier) == 0
@@ -108,6 +110,9 @@ func (p *Project) openState(ctx context.Context) *stateOpening {
 	return o
 }
 
+// wait must come before the project is closed, even after a panic. A lock that arrived later would never be freed.
+func (o *stateOpening) wait() { <-o.ended }
+
 // awaitDownload waits for the lock, and reports whether that is held and the state has yet to arrive.
 func (o *stateOpening) awaitDownload() bool {
 	select {
@@ -130,7 +135,7 @@ func (p *Project) finishLoading(
 	if givesUp {
 		opening.giveUp() // nobody wants to wait for a lock only to be shown a mistake
 	}
-	<-opening.ended
+	opening.wait()
 	loaded := Loaded{Engine: e, Session: opening.session}
 	if givesUp {
 		return loaded, diags

@@ -169,3 +169,35 @@ func TestNothingIndependentWaitsForTheState(t *testing.T) {
 		})
 	}
 }
+
+func TestAPanicBesideTheLockDoesNotLeaveIt(t *testing.T) {
+	done, panicking := &tally{counts: map[string]int{}}, make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/own" {
+			http.NotFound(w, r)
+			return
+		}
+		<-panicking
+		time.Sleep(50 * time.Millisecond)
+		done.add(r.URL.Path)
+	}))
+	defer server.Close()
+	backend, _, _ := strings.Cut(strings.ReplaceAll(distantState, "SERVER", server.URL), "variable")
+	options := project.Options{Dir: write(t, map[string]string{"main.tf": backend}), System: system(t)}
+	initialise(t, options)
+	use(t, options, func(p *project.Project) hcl.Diagnostics {
+		e, diags := p.Engine(t.Context())
+		e.Graph = nil // as a bug would
+		defer func() {
+			if recover() == nil {
+				t.Error("nothing panicked")
+			}
+		}()
+		close(panicking)
+		_, _ = p.Plan(t.Context(), plan.Options{})
+		return diags
+	})
+	if !done.is(map[string]int{"/lock": 1, "/unlock": 1}) {
+		t.Error("the lock was not both taken and freed")
+	}
+}

@@ -279,10 +279,10 @@ func (r *Recorder) Finish(ctx context.Context, updateRecords func()) error {
 		r.session.store.WarnDenied("Later plans may not name the objects that were in flight", err)
 	}
 	var ending sync.WaitGroup
+	defer ending.Wait()
 	ending.Go(func() { r.session.endHistory(ctx) })
 	ending.Go(func() { r.retireJournal(ctx) })
 	updateRecords()
-	ending.Wait()
 	return nil
 }
 
