@@ -49,6 +49,7 @@ var errInjected = errors.New("injected fault")
 // process is one command. Once it is dead its goroutines run on, but no step of theirs has any effect.
 type process struct {
 	blow    blow
+	aim     step // if it is set, the blow falls on this step, whatever its number turns out to be
 	denied  denials
 	noLock  bool   // it is run with -lock=false
 	unheard bool   // nobody reads what it says
@@ -67,6 +68,9 @@ func (p *process) take(m medium, format string, args ...any) fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.steps = append(p.steps, step{m, fmt.Sprintf(format, args...)})
+	if p.steps[len(p.steps)-1] == p.aim && p.struck.IsZero() {
+		p.blow.at = len(p.steps) - 1
+	}
 	f := p.blow.fault
 	if f != "" && len(p.steps)-1 == p.blow.at {
 		p.struck = time.Now()

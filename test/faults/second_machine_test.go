@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -23,9 +24,9 @@ type crash struct {
 	disk    *node  // what that directory held; nil if there was none
 }
 
-// crashAt kills the runner's apply, and frees its lock as a colleague would.
-func (t team) crashAt(step int) *crash {
-	c := &crash{team: t, process: &process{blow: blow{step, vanished}}, dir: t.path(t.user.home())}
+// crashOf runs the runner's apply as a process that is to die, and frees its lock as a colleague would.
+func (t team) crashOf(doomed *process) *crash {
+	c := &crash{team: t, process: doomed, dir: t.path(t.user.home())}
 	_ = t.runAs(c.process, "main", apply) // it is killed
 	if t.at.kind == "" {
 		c.dir = t.path("main", ".terraform.tfstate.loam", "journal")
@@ -126,13 +127,17 @@ var interludes = []interlude{
 	{"another engine finishes", otherEngineApplies(branch(), store.PreferState)},
 }
 
-// crashSteps chooses where the runner dies: always as the slow call begins, and at some other steps.
-func crashSteps(random *rand.Rand, steps []step, others int) []int {
-	if *every && others > 0 {
-		return random.Perm(len(steps))
+// doomedRuns chooses where the runner dies: always as the slow call begins, and at some other steps.
+// That call is found by its name, because steps that run side by side come in another order each time.
+func doomedRuns(random *rand.Rand, steps []step, others int) (runs []*process) {
+	chosen := random.Perm(len(steps))
+	if !*every || others == 0 {
+		chosen = chosen[:others/stride]
 	}
-	chosen := random.Perm(len(steps))[:others/stride]
-	return append(chosen, slices.Index(steps, step{onProvider, "call for slow"}))
+	for _, at := range chosen {
+		runs = append(runs, &process{blow: blow{at, vanished}})
+	}
+	return append(runs, &process{blow: blow{math.MaxInt, vanished}, aim: step{onProvider, "call for slow"}})
 }
 
 // tryInterludes returns the trials that fail.
@@ -143,9 +148,9 @@ func tryInterludes(t *testing.T, in *simulation, at place, deployed revision, ot
 		bt.Must(0, fresh(0).runAs(sound, "main", apply))
 		random, trials := rand.New(rand.NewPCG(*seed, 0)), 0
 		for _, interlude := range interludes {
-			for _, step := range crashSteps(random, sound.steps, otherSteps) {
+			for _, doomed := range doomedRuns(random, sound.steps, otherSteps) {
 				trials++
-				c := team{fresh(step), at}.crashAt(step)
+				c := team{fresh(doomed.blow.at), at}.crashOf(doomed)
 				err := inOrder(func() error { return interlude.play(c) }, c.checkUnlocked)
 				if err != nil {
 					failures = append(failures, fmt.Errorf("with -seed=%d, %s.\nThen %s, and %w\n\nIt said:\n%s",
