@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -12,7 +13,7 @@ import (
 )
 
 // backend http|s3 starts a server, and points the environment at it: $SERVER, or the AWS variables and the bucket "states".
-// While the file "refuse" exists, the server denies each request whose "METHOD PATH" has that file's text in it.
+// While the file "refuse" exists, the server denies each request whose "METHOD PATH" matches that file's regular expression.
 func backendServer(ts *testscript.TestScript, negated bool, args []string) {
 	if negated || len(args) != 1 || args[0] != "http" && args[0] != "s3" {
 		ts.Fatalf("usage: backend http|s3")
@@ -25,7 +26,7 @@ func backendServer(ts *testscript.TestScript, negated bool, args []string) {
 		ts.Setenv("AWS_SECRET_ACCESS_KEY", "test")
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if text, err := os.ReadFile(refusal); err == nil && strings.Contains(r.Method+" "+r.URL.Path, strings.TrimSpace(string(text))) {
+		if text, err := os.ReadFile(refusal); err == nil && regexp.MustCompile(strings.TrimSpace(string(text))).MatchString(r.Method+" "+r.URL.Path) {
 			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
 			return
 		}

@@ -96,29 +96,35 @@ func (c *invocation) newSet() *setCommand {
 	s.Set = roots.New(roots.Options{Base: c.options, Adjust: s.connect, Memory: memoryForProviders()})
 	c.view.AddSources(s.Sources)
 	c.whenAborted(s.Abort)
-	c.closeSet = s.Close
+	c.closeSet = func() {
+		reports := s.Close()
+		s.report(reports)
+		if reports.HasErrors() {
+			c.exit = exitFailed
+		}
+	}
 	return s
 }
 
 // connect gives a root a view of its own.
 func (s *setCommand) connect(name string, options *project.Options) {
 	own := s.c.view.In(name)
-	own.AddSources(func() map[string][]byte { return s.SourcesOf(name) })
+	own.AddSources(func() map[string][]byte { return s.Named(name).Project.Config.Sources() })
 	s.views[name] = own
-	options.Notify = own.Diagnostics
+	options.Notify = func(diags hcl.Diagnostics) { own.Diagnostics(diag.Aimed(diags, s.Named(name).Command(s.c.dir))) }
 	options.Observer = func(e event.Event) { s.c.observeIn(own, e) }
 }
 
 // report prints what each root has to say, without the warnings that it has shown already.
 func (s *setCommand) report(reports roots.Reports) {
 	for _, r := range reports {
-		on := s.c.view
-		if r.Root != nil {
-			on = s.views[r.Root.Name]
-		}
 		diags := withoutRepeats(slices.Clone(r.Diagnostics), s.shown[r.Root])
-		s.c.reportIn(on, diags)
 		s.shown[r.Root] = s.shown[r.Root].Extend(diags)
+		if r.Root == nil {
+			s.c.report(diags)
+		} else {
+			s.c.reportIn(s.views[r.Root.Name], diag.Aimed(diags, r.Root.Command(s.c.dir)))
+		}
 	}
 }
 

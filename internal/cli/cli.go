@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/project"
 	"loam/internal/server/vcs/tree"
-	"loam/internal/store"
 	"loam/internal/worker/sandbox"
 )
 
@@ -55,13 +55,8 @@ func Main(argv []string) int {
 	if stages := c.options.Watch.Stages(); len(stages) > 0 && c.timings {
 		c.view.Timings(stages)
 	}
-	err := c.project.Close()
-	err = errors.Join(err, c.closeSet(), stopProfiles())
-	if _, locked := errors.AsType[*store.UnlockError](err); locked {
-		diags = diags.Extend(diag.FromErr("Error releasing the state lock", err))
-	} else {
-		diags = diags.Extend(diag.AsWarnings(diag.FromErr("Cannot clean up", err)))
-	}
+	diags = diags.Extend(project.NotClosed(errors.Join(c.project.Close(), stopProfiles())))
+	c.closeSet()
 	c.report(diags)
 	c.closeJSONFile()
 	c.endTrace(diags.HasErrors() || c.exit == exitFailed)

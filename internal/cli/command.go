@@ -15,6 +15,7 @@ import (
 
 	"loam/internal/diag"
 	"loam/internal/engine/event"
+	"loam/internal/fsutil"
 	"loam/internal/project"
 	"loam/internal/settings"
 	"loam/internal/view"
@@ -66,13 +67,14 @@ func (cmd command) subNames() []string {
 type invocation struct {
 	program        string // the name that the binary was started by
 	name           string // of the command, such as "state list"
+	dir            string // where -chdir leads, from where the user stands
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	options        project.Options  // as the flags set them
 	project        *project.Project // of the options, once the flags are read
 	view           view.View        // text, or events where -json asks for them
 	text           *view.Text
-	closeSet       func() error // frees the roots of a command that has many
+	closeSet       func() // frees the roots of a command that has many
 	json           jsonOutput
 	trace          *tracing.Trace // nil unless the environment asks for one
 	exit           int            // the exit code, unless the action returns an error
@@ -97,7 +99,7 @@ type invocation struct {
 func newInvocation(program string) *invocation {
 	c := &invocation{
 		program: program, stdin: os.Stdin, stdout: term.Guard(os.Stdout), stderr: term.Guard(os.Stderr),
-		input: inputByDefault(), foldWarnings: true, closeSet: func() error { return nil },
+		input: inputByDefault(), foldWarnings: true, closeSet: func() {},
 	}
 	c.options = project.Options{System: settings.ThisSystem(), Notify: c.notify, Ask: c.ask, Observer: c.observe}
 	c.applyFlags()
@@ -114,6 +116,7 @@ func (c *invocation) chdir(dir string) error {
 		}
 		c.options.Cwd, c.options.System.Base = started, started
 	}
+	c.dir = fsutil.Dir(c.dir).Join(dir)
 	return os.Chdir(dir)
 }
 
@@ -169,7 +172,15 @@ func (c *invocation) applyFlags() {
 }
 
 // report prints diagnostics at once.
-func (c *invocation) report(diags hcl.Diagnostics) { c.reportIn(c.view, diags) }
+func (c *invocation) report(diags hcl.Diagnostics) { c.reportIn(c.view, c.aimed(diags)) }
+
+// aimed adds this command's -chdir to the commands that diagnostics offer.
+func (c *invocation) aimed(diags hcl.Diagnostics) hcl.Diagnostics {
+	if c.dir == "" {
+		return diags
+	}
+	return diag.Aimed(diags, "loam -chdir="+diag.ShellWord(c.dir))
+}
 
 func (c *invocation) reportIn(on view.View, diags hcl.Diagnostics) {
 	show := on.Diagnostics
@@ -186,7 +197,7 @@ func (c *invocation) reportIn(on view.View, diags hcl.Diagnostics) {
 }
 
 // notify prints what the user must see whatever becomes of standard output, such as a recovery.
-func (c *invocation) notify(diags hcl.Diagnostics) { c.view.Diagnostics(diags) }
+func (c *invocation) notify(diags hcl.Diagnostics) { c.view.Diagnostics(c.aimed(diags)) }
 
 // observe shows progress, and logs it.
 func (c *invocation) observe(e event.Event) { c.observeIn(c.view, e) }

@@ -27,6 +27,8 @@ type Journal struct {
 	recorder  atomic.Pointer[store.Recorder]
 	protector *protector
 	imported  []addr.Instance
+
+	unstored bool // the last apply could not store the state
 }
 
 // BeginRound starts the journal, or goes on with that of the rounds before, and makes it the root's recorder.
@@ -68,9 +70,19 @@ func (j *Journal) Finish(ctx context.Context) (map[string]state.Output, hcl.Diag
 		diags = diags.Extend(j.records.NoteImported(ctx, imported))
 	})
 	j.recorder.Store(nil)
+	j.unstored = err != nil
 	j.durations.save(ctx)
 	return session.State().Outputs, diags.Extend(diag.FromErr("Cannot save the state", err))
 }
+
+// Halted reports whether the running apply may start nothing more, as when it has lost its lock.
+func (j *Journal) Halted() bool {
+	recorder := j.recorder.Load()
+	return recorder != nil && recorder.Halted()
+}
+
+// Unstored reports whether the last Finish has failed to store the state.
+func (j *Journal) Unstored() bool { return j.unstored }
 
 // CurrentState is the locked state, with all that the rounds of a running apply have recorded.
 func (j *Journal) CurrentState(session *store.Session) *state.State {

@@ -17,6 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/arguments"
+	"loam/internal/diag"
 	"loam/internal/engine"
 	"loam/internal/engine/event"
 	"loam/internal/engine/timing"
@@ -241,4 +242,12 @@ func (p *Project) inBackground(work func()) {
 func (p *Project) Abort() {
 	p.Journal.abort()
 	p.Deps.KillProviders()
+}
+
+// NotClosed reports an error of Close. A lock that is left is an error, and anything else only a warning.
+func NotClosed(err error) hcl.Diagnostics {
+	if _, locked := errors.AsType[*store.UnlockError](err); locked {
+		return diag.FromErr("Error releasing the state lock", err)
+	}
+	return diag.AsWarnings(diag.FromErr("Cannot clean up", err))
 }

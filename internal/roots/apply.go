@@ -88,6 +88,7 @@ func (a applier) applyRound(ctx context.Context, plans Plans) (reports Reports, 
 		root := a.set.Roots[i]
 		all[i] = root.round.applying
 		all[i].Part = part
+		all[i].Options.Recorder = readerRecorder{all[i].Options.Recorder, root.allSources()}
 		all[i].Ended = func() { a.set.bounds.release(ctx, root) }
 	}
 	a.starting(plans)
@@ -155,13 +156,18 @@ func (r *Root) hasRoundToGo() bool { return !r.round.stopped && r.round.plan.Unf
 
 // finish stores every root's state, and adds its outputs to what it did.
 func (a applier) finish(ctx context.Context) Reports {
+	var unstored []*Root
 	reports := a.set.Each(func(root *Root) hcl.Diagnostics {
 		outputs, diags := root.Project.Journal.Finish(ctx)
 		a.set.mu.Lock()
 		defer a.set.mu.Unlock()
 		a.done[root] = project.Applied{Tally: a.done[root].Tally, Outputs: outputs}
+		if root.Project.Journal.Unstored() {
+			unstored = append(unstored, root)
+		}
 		return diags
 	})
+	reports = append(reports, a.warnOfUnstored(unstored)...)
 	if reports.HasErrors() || slices.ContainsFunc(a.set.Roots, (*Root).mayLag) {
 		return reports
 	}

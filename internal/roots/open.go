@@ -45,12 +45,11 @@ func New(options Options) *Set {
 // Sources returns the text of loam.hcl, for the diagnostics that concern the set.
 func (s *Set) Sources() map[string][]byte { return s.tree.files.Texts() }
 
-// SourcesOf returns the files that one root has read, whether it is chosen or left out.
-func (s *Set) SourcesOf(name string) map[string][]byte {
+// Named returns one root, whether it is chosen or left out.
+func (s *Set) Named(name string) *Root {
 	s.mu.Lock()
-	root := s.byName[name]
-	s.mu.Unlock()
-	return root.Project.Config.Sources()
+	defer s.mu.Unlock()
+	return s.byName[name]
 }
 
 // Find adds the roots that loam.hcl declares or, without that file, those that a search finds.
@@ -72,8 +71,8 @@ func (s *Set) Find(ctx context.Context) Reports {
 
 // add makes a root's project, whose terraform_remote_state blocks then read the roots of the set through it.
 func (s *Set) add(spec Spec, dir fsutil.Dir) *Root {
-	root := &Root{Spec: spec, reads: map[addr.Block][]*Root{}}
 	options := s.tree.optionsFor(spec, dir)
+	root := &Root{Spec: spec, dataDir: options.DataDir, reads: map[addr.Block][]*Root{}}
 	if s.adjust != nil {
 		s.adjust(spec.Name, &options)
 	}

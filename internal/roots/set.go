@@ -5,17 +5,20 @@ package roots
 
 import (
 	"context"
-	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 	"loam/internal/engine"
 	"loam/internal/engine/plan"
+	"loam/internal/fsutil"
 	"loam/internal/project"
 	"loam/internal/provider/plugin"
 	"loam/internal/store/formerreads"
@@ -31,6 +34,7 @@ type Root struct {
 	Adjust func(*plan.Options)
 
 	leftOut  bool
+	dataDir  string          // empty for the usual one
 	identity string          // of its state
 	server   string          // the host on which its runs happen, if they do
 	trouble  hcl.Diagnostics // the errors that kept its state or its reads from being found
@@ -43,6 +47,19 @@ type Root struct {
 	stored     storedOutputs
 	programs   programs
 	round      round
+}
+
+// Command is how a command line begins that works on this root alone. top is the way to the top of the set.
+func (r *Root) Command(top string) string {
+	var words []string
+	if r.dataDir != "" {
+		words = append(words, "TF_DATA_DIR="+diag.ShellWord(r.dataDir))
+	}
+	if r.Workspace != "" {
+		words = append(words, "TF_WORKSPACE="+diag.ShellWord(r.Workspace))
+	}
+	dir := fsutil.Dir(top).Join(filepath.FromSlash(r.Path))
+	return strings.Join(append(words, "loam", "-chdir="+diag.ShellWord(dir)), " ")
 }
 
 // Report is what one root has to say.
@@ -112,20 +129,9 @@ func (s *Set) Lock(ctx context.Context) (reports Reports) {
 }
 
 // Close frees the providers, locks and backends of every root that was added.
-func (s *Set) Close() error {
-	var mu sync.Mutex
-	var errs []error
-	var closing sync.WaitGroup
-	for p := range s.byProject {
-		closing.Go(func() {
-			err := p.Close()
-			mu.Lock()
-			defer mu.Unlock()
-			errs = append(errs, err)
-		})
-	}
-	closing.Wait()
-	return errors.Join(errs...)
+func (s *Set) Close() Reports {
+	all := slices.SortedFunc(maps.Values(s.byProject), func(a, b *Root) int { return strings.Compare(a.Name, b.Name) })
+	return each(all, 0, func(root *Root) hcl.Diagnostics { return project.NotClosed(root.Project.Close()) })
 }
 
 // Abort is for a process that is about to exit in the middle of its work.

@@ -28,6 +28,9 @@ func (t *tree) optionsFor(spec Spec, dir fsutil.Dir) project.Options {
 	o := t.base
 	o.Dir, o.Cwd, o.Workspace = dir, "", spec.Workspace
 	o.Files, o.DataDir = t.parsed.Files(string(dir)), t.dataDir(spec)
+	if spec.OwnData { // other roots may share its directory
+		o.States.ErroredLabel = url.QueryEscape(spec.Name)
+	}
 	o.VariableArgs = nil
 	for _, name := range spec.VarFiles {
 		o.VariableArgs = append(o.VariableArgs, variables.Arg{IsFile: true, Text: filepath.FromSlash(name), Automatic: true})

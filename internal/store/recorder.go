@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -251,6 +250,9 @@ func (r *Recorder) halt(reason error) error {
 	return r.halted
 }
 
+// Halted reports whether something has stopped the run from starting anything new.
+func (r *Recorder) Halted() bool { return r.halt(nil) != nil }
+
 // keepSyncing brings results to the disk soon, even if no intent follows them.
 func (r *Recorder) keepSyncing() {
 	for r.await(r.unsynced) && r.rest(syncPause) {
@@ -272,8 +274,7 @@ func (r *Recorder) Finish(ctx context.Context, updateRecords func()) error {
 	ctx = context.WithoutCancel(ctx)
 	data, err := r.snapshot(ctx, false)
 	if err != nil {
-		syncErr := r.journal.sync()
-		return r.rescue(data, errors.Join(err, syncErr))
+		return r.rescue(ctx, data, err)
 	}
 	if err := r.keepUnanswered(ctx); err != nil {
 		r.session.store.WarnDenied("Later plans may not name the objects that were in flight", err)
@@ -308,18 +309,4 @@ func (r *Recorder) keepUnanswered(ctx context.Context) error {
 	}
 	run := InFlight{Run: r.journal.header.Run, Who: r.journal.header.Who, Started: r.journal.header.Started.UTC()}
 	return r.session.store.inFlight.keep(ctx, run, slices.Collect(maps.Values(r.open)))
-}
-
-// rescue leaves the state that could not be stored where a person will find it.
-func (r *Recorder) rescue(data []byte, cause error) error {
-	next := "The journal holds all that this run did, and the next command on this machine saves it."
-	if r.gap || !r.journal.whole() {
-		next = "The journal could not hold all that this run did."
-	}
-	path, err := r.session.store.writeErrored(data)
-	if err != nil {
-		return fmt.Errorf("%w\n\n%s No copy of the state could be written: %w", cause, next, err)
-	}
-	return fmt.Errorf("%w\n\n%s The whole state is in %s; from anywhere else, store it with: loam state push %[3]s",
-		cause, next, path)
 }

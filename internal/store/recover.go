@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"loam/internal/backend"
 	"loam/internal/state/journal"
+	"loam/internal/store/history"
 )
 
 // recover reads the state and takes in the journals of dead runs.
@@ -112,6 +111,9 @@ func (s *Session) settle(ctx context.Context) error {
 			return fmt.Errorf("recover an unfinished run, whose journal is kept: %w", err)
 		}
 	}
+	if len(s.unsettled) > 0 && s.history.foundBy != (history.Author{}) {
+		s.beginHistory(ctx) // now, since only the journal tells who stored this version
+	}
 	for _, left := range s.unsettled {
 		s.store.report(left, true)
 		s.retire(ctx, left)
@@ -124,12 +126,10 @@ func (s *Session) settle(ctx context.Context) error {
 // retire removes what a recovered run has left. A failure fails no command, since the receipt keeps it from a
 // second replay. The journal on this machine goes last, so that the next command finishes the job.
 func (s *Session) retire(ctx context.Context, left *leftJournal) {
-	errored := filepath.Join(s.store.options.Dir, erroredName)
-	data, err := os.ReadFile(errored)
-	if err == nil && left.Vouches(digest(data)) && !s.keepFile {
-		_ = s.store.options.Disk.Erase(errored) // a copy that stays is harmless
+	if !s.keepFile {
+		s.store.eraseErrored(left)
 	}
-	err = s.keepInFlightOf(ctx, left)
+	err := s.keepInFlightOf(ctx, left)
 	if !left.spent() {
 		s.store.receipts.leave(ctx, left)
 	}

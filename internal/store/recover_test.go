@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -232,6 +233,39 @@ func TestRunWhoseLockWasForcedKeepsItsWork(t *testing.T) {
 		t.Fatalf("errored.tfstate: %v\n%s", err, data)
 	}
 	m.recovers(Access{}, "new=2 old=1 theirs=9")
+}
+
+// The run is so short that no part of its journal was due to be uploaded.
+func TestAnotherMachineFinishesAFailedLastWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		here := newMachine(t, newRemote())
+		here.write(set("old", "1"))
+		run := here.begin(set("new", "2"))
+		here.remote.denied = "write state"
+		if err := run.Finish(t.Context(), func() {}); err == nil || !strings.Contains(err.Error(), "on any machine") {
+			t.Fatalf("got %v", err)
+		}
+		here.must(run.session.Close(t.Context()))
+		here.remote.denied = ""
+		newMachine(t, here.remote).recovers(Access{}, "new=2 old=1")
+	})
+}
+
+func TestRunThatDiesAfterItsWriteIsInTheHistory(t *testing.T) {
+	m := newMachine(t, newRemote())
+	m.write(set("old", "1"))
+	run := m.begin(set("new", "2"))
+	run.Conclude(journal.Outcome{})
+	_, err := run.snapshot(t.Context(), false)
+	m.must(err)
+	m.kill(run)
+	m.recovers(Access{}, "new=2 old=1")
+	kept, _ := m.store().kept()
+	versions, err := kept.Versions(t.Context())
+	m.must(err)
+	if len(versions) != 2 || versions[0].Serial != 2 || versions[0].Command != "apply" {
+		t.Fatalf("the history has %+v", versions)
+	}
 }
 
 // A run whose lock is forced goes on for a while, and what it does then is in no copy that anyone has recovered.

@@ -3,12 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"time"
 
 	"loam/internal/backend"
-	"loam/internal/fsutil"
 	"loam/internal/state/journal"
 )
 
@@ -21,8 +18,6 @@ const (
 
 	syncPause  = 50 * time.Millisecond
 	sharePause = 250 * time.Millisecond
-
-	erroredName = "errored.tfstate"
 )
 
 // await waits for the signal, and reports false if the run ends first.
@@ -129,25 +124,4 @@ func (r *Recorder) snapshot(ctx context.Context, interim bool) (data []byte, err
 	}
 	_ = r.append(journal.Record{Saved: edits}) // as above
 	return data, nil
-}
-
-// writeErrored writes a state that could not be stored into the working directory or, failing that, anywhere.
-func (s *Store) writeErrored(data []byte) (string, error) {
-	if len(data) == 0 {
-		return "", errors.New("the state could not be encoded")
-	}
-	path := filepath.Join(s.options.Dir, erroredName)
-	first := s.options.Disk.WriteAtomic(path, data, fsutil.PrivateFile)
-	if first == nil {
-		return path, nil
-	}
-	dir, err := os.MkdirTemp("", "loam-")
-	if err != nil {
-		return "", first
-	}
-	path = filepath.Join(dir, erroredName)
-	if err := s.options.Disk.WriteAtomic(path, data, fsutil.PrivateFile); err != nil {
-		return "", errors.Join(first, os.Remove(dir))
-	}
-	return path, nil
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Codec    Codec
 	Command  string                // the command that is running, such as "apply" or "state rm"
 	Notify   func(hcl.Diagnostics) // is told of recoveries and other warnings, perhaps from another goroutine
+	// ErroredLabel, if set, makes that file errored.LABEL.tfstate, for states that share a working directory.
+	ErroredLabel string
 	// HistoryKeep is the value of history.KeepVariable.
 	HistoryKeep string
 	// ShareFirst is for a machine whose disk is thrown away: no provider call is made until its intent is on the backend.

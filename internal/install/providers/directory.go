@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 	"loam/internal/install/release"
 )
 
@@ -18,7 +19,7 @@ type directory string
 
 func (d directory) name(addr.Provider) string { return "the directory " + string(d) }
 func (d directory) remote() bool              { return false }
-func (d directory) lockFlag() string          { return "-fs-mirror=" + quoteForShell(string(d)) }
+func (d directory) lockFlag() string          { return "-fs-mirror=" + diag.ShellWord(string(d)) }
 
 // list returns a provider's packages, the unpacked ones first.
 // It reads only that provider's folder, so links work at every level.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 	"loam/internal/install/release"
 	"loam/internal/settings"
 )
@@ -43,7 +44,7 @@ func (m networkMirror) name(addr.Provider) string { return "the mirror " + setti
 func (m networkMirror) remote() bool              { return true }
 
 func (m networkMirror) lockFlag() string {
-	return "-net-mirror=" + quoteForShell(settings.Redact(m.base))
+	return "-net-mirror=" + diag.ShellWord(settings.Redact(m.base))
 }
 
 func (m networkMirror) get(ctx context.Context, p addr.Provider, file string, missing absent) (*settings.Reply, error) {

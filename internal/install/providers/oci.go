@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"loam/internal/addr"
+	"loam/internal/diag"
 	"loam/internal/install/digest"
 	"loam/internal/install/oci"
 	"loam/internal/install/release"
@@ -35,7 +36,7 @@ func (m ociMirror) name(p addr.Provider) string {
 func (m ociMirror) remote() bool { return true }
 
 func (m ociMirror) lockFlag() string {
-	return "-oci-mirror=" + quoteForShell(strings.ReplaceAll(m.template, "${", "{"))
+	return "-oci-mirror=" + diag.ShellWord(strings.ReplaceAll(m.template, "${", "{"))
 }
 
 func (m ociMirror) open(p addr.Provider) (*oci.Repository, error) {

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -66,16 +65,6 @@ func (s sums) matchLock(locked []string, o offer) error {
 		"which cannot vouch for an unpacked package, run:\n\n  loam providers lock %s %s\n\n"+
 		"%sIf neither is so, version %s has changed since it was locked: find out why before you remove its entry",
 		err, flags, o.Provider, caution, o.Version)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
-
-// quoteForShell makes one word of a path or a URL, for a command that the user may paste.
-func quoteForShell(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // vouches reports whether one of the hashes is content, or is that of a zip that was seen to hold it.

@@ -39,6 +39,9 @@ type Options struct {
 	Access              store.Access // whether to lock, and how long to wait
 	IgnoreRemoteVersion bool
 
+	// ErroredLabel is that of store.Options.
+	ErroredLabel string
+
 	// OnlyLook is for the states of another root. Nothing is created, and a directory that has had no init
 	// uses its backend block as it is written.
 	OnlyLook bool
@@ -236,8 +239,9 @@ func (s *States) newStore(slot backend.Slot, codec store.Codec) *store.Store {
 	return store.New(slot, store.Options{
 		Dir: p.Dir.Join("."), StateDir: p.System.StateDir(), DataDir: p.DataDir,
 		Disk: s.options.Disk, Codec: codec, Command: p.Command, Notify: p.Notify,
-		HistoryKeep: p.System.Getenv(history.KeepVariable),
-		ShareFirst:  p.System.Getenv(journalWaitVariable) == "1",
+		ErroredLabel: s.options.ErroredLabel,
+		HistoryKeep:  p.System.Getenv(history.KeepVariable),
+		ShareFirst:   p.System.Getenv(journalWaitVariable) == "1",
 	})
 }
 
