@@ -12,6 +12,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/engine/propose"
+	"loam/internal/parts"
 	"loam/internal/provider"
 	"loam/internal/provider/schema"
 	"loam/internal/state"
@@ -80,7 +81,7 @@ func (a *Actual) Read(ctx context.Context, meta cty.Value, sensitive []cty.Path)
 	if now.Identity == cty.NilVal || now.Identity.IsNull() {
 		now.Identity = a.Identity
 	}
-	if now.Value.RawEquals(a.Value) && a.Marked != cty.NilVal {
+	if parts.Equal(now.Value, a.Value) && a.Marked != cty.NilVal {
 		now.Value = a.Value // so that only one copy stays in memory
 		a.thinned = false
 	} else {

@@ -5,6 +5,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/lang/eval"
+	"loam/internal/parts"
 	"loam/internal/provider"
 )
 
@@ -57,7 +58,7 @@ func questionOf(request provider.PlanRequest) Question {
 	switch {
 	case request.Prior.Value.IsNull():
 		return PlanCreate
-	case request.Prior.Value.RawEquals(request.Proposed):
+	case parts.Equal(request.Prior.Value, request.Proposed):
 		return PlanNoChange
 	}
 	return PlanChange

@@ -1,10 +1,12 @@
 package parts_test
 
 import (
+	"bytes"
 	"reflect"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"loam/internal/parts"
 )
@@ -70,5 +72,31 @@ func TestObjectAgreesWithCty(t *testing.T) {
 			}
 			last = want.Type()
 		}
+	}
+}
+
+func TestEqualAgreesWithCty(t *testing.T) {
+	numbers := []cty.Value{cty.NumberFloatVal(0.1), cty.MustParseNumberVal("0.1"), cty.Zero, cty.Zero.Negate(), cty.NumberFloatVal(1)}
+	these, those := append(samples(), numbers...), append(samples(), numbers...)
+	for _, a := range these {
+		for _, b := range append(those, a) {
+			if parts.Equal(a, b) != a.RawEquals(b) {
+				t.Fatalf("Equal(%#v, %#v) is %t", a, b, parts.Equal(a, b))
+			}
+			if !parts.Alike(a, b) {
+				continue
+			}
+			first, _ := msgpack.Marshal(a, a.Type())
+			second, _ := msgpack.Marshal(b, b.Type())
+			if a.ContainsMarked() || b.ContainsMarked() || !bytes.Equal(first, second) {
+				t.Fatalf("%#v is taken to be like %#v", a, b)
+			}
+		}
+	}
+	made := func() cty.Value {
+		return cty.ObjectVal(map[string]cty.Value{"a": cty.ListVal([]cty.Value{cty.NumberIntVal(7)}), "b": cty.NullVal(cty.Bool)})
+	}
+	if !parts.Alike(made(), made()) {
+		t.Error("two objects that were made in the same way are not alike")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"loam/internal/mark"
+	"loam/internal/parts"
 )
 
 // valueTable holds each distinct type and value of a saved plan once: the two sides of a no-op are one entry.
@@ -33,6 +34,8 @@ type valueWriter struct {
 	recent  []int // types, the last used first
 	typeIDs map[string]int
 	ids     map[valueKey]int
+	last    cty.Value // without its marks
+	lastID  int
 }
 
 type valueKey struct {
@@ -41,6 +44,9 @@ type valueKey struct {
 }
 
 func (w *valueWriter) add(v cty.Value) (valueRef, error) {
+	if parts.Alike(v, w.last) { // as the two sides of a no-op are
+		return valueRef{Value: w.lastID}, nil
+	}
 	if mark.Ephemeral.In(v) {
 		return valueRef{}, errors.New("an ephemeral value must not be saved")
 	}
@@ -57,6 +63,7 @@ func (w *valueWriter) add(v cty.Value) (valueRef, error) {
 	if isNew {
 		w.table.Values = append(w.table.Values, packedValue{ty, data})
 	}
+	w.last, w.lastID = v, id
 	return valueRef{id, sensitive}, nil
 }
 

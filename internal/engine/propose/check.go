@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"loam/internal/mark"
+	"loam/internal/parts"
 	"loam/internal/provider/schema"
 )
 
@@ -32,11 +33,11 @@ func checkObject(block *schema.Block, prior, config, planned cty.Value, path cty
 	for _, name := range block.AttributeNames() {
 		a := block.Attributes[name]
 		configured, got := config.GetAttr(name), planned.GetAttr(name)
-		if a.WriteOnly || got.RawEquals(configured) || a.Computed && configured.IsNull() {
+		if a.WriteOnly || parts.Equal(got, configured) || a.Computed && configured.IsNull() {
 			continue
 		}
 		switch old := member(prior, name, a.ValueType()); {
-		case !configured.IsNull() && !old.IsNull() && got.RawEquals(old): // the provider finds the two equivalent
+		case !configured.IsNull() && !old.IsNull() && parts.Equal(got, old): // the provider finds the two equivalent
 		case a.Nested != nil:
 			if err := checkNested(a.Nested, old, configured, got, path.GetAttr(name)); err != nil {
 				return err
@@ -100,7 +101,7 @@ func checkKept(planned, actual cty.Value, path cty.Path) error {
 	case planned.IsNull() != actual.IsNull():
 		return breach(path, "has changed between null and a value")
 	case ty.IsPrimitiveType() || !actual.CanIterateElements():
-		if !planned.RawEquals(actual) {
+		if !parts.Equal(planned, actual) {
 			return breach(path, "has another value than was planned")
 		}
 		return nil
@@ -123,7 +124,7 @@ func checkKept(planned, actual cty.Value, path cty.Path) error {
 
 // checkSetKept matches elements both ways. Two that were unknown may have turned out equal, and become one.
 func checkSetKept(planned, actual cty.Value, path cty.Path) error {
-	if planned.RawEquals(actual) {
+	if parts.Equal(planned, actual) {
 		return nil
 	}
 	before, after := planned.AsValueSlice(), actual.AsValueSlice()

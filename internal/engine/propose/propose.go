@@ -7,12 +7,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"loam/internal/parts"
 	"loam/internal/provider/schema"
 )
 
 // Same reports whether two values are known to be equal.
 func Same(a, b cty.Value) bool {
-	if a.RawEquals(b) {
+	if parts.Equal(a, b) {
 		return a.IsWhollyKnown()
 	}
 	equal := a.Equals(b) // which also takes nulls of any types as equal
@@ -141,7 +142,7 @@ func New(block *schema.Block, prior, config cty.Value) cty.Value {
 
 // isLeftToProvider reports whether a kind of nested block is computed, and none of it is written.
 func isLeftToProvider(n *schema.Nested, configured cty.Value) bool {
-	return n.Computed && (configured.IsNull() || configured.RawEquals(n.Empty()))
+	return n.Computed && (configured.IsNull() || parts.Equal(configured, n.Empty()))
 }
 
 // wasConfigured reports whether a nested attribute holds anything that only a configuration can set.
@@ -182,11 +183,11 @@ func newNested(n *schema.Nested, prior, config cty.Value) cty.Value {
 // couldGive reports whether prior differs from config only in what a provider computes.
 func couldGive(block *schema.Block, config, prior cty.Value) bool {
 	if !present(config) || !present(prior) {
-		return config.RawEquals(prior)
+		return parts.Equal(config, prior)
 	}
 	for name, a := range block.Attributes {
 		configured, old := config.GetAttr(name), prior.GetAttr(name)
-		if a.Computed && configured.IsNull() || configured.RawEquals(old) {
+		if a.Computed && configured.IsNull() || parts.Equal(configured, old) {
 			continue
 		}
 		if a.Nested == nil || !nestedCouldGive(a.Nested, configured, old) {
@@ -195,7 +196,7 @@ func couldGive(block *schema.Block, config, prior cty.Value) bool {
 	}
 	for name, n := range block.Blocks {
 		configured, old := config.GetAttr(name), prior.GetAttr(name)
-		if !configured.RawEquals(old) && !nestedCouldGive(n, configured, old) {
+		if !parts.Equal(configured, old) && !nestedCouldGive(n, configured, old) {
 			return false
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/diag"
 	"loam/internal/mark"
+	"loam/internal/parts"
 	"loam/internal/provider/plugin/wire"
 	"loam/internal/provider/schema"
 )
@@ -193,8 +194,13 @@ func atPath(err error) string {
 	return err.Error()
 }
 
-// encodeObject encodes a value of the call's type.
+// encodeObject encodes a value of the call's type. Most plans propose the prior object, which needs no second encoding.
 func (k *call) encodeObject(v cty.Value) *wire.DynamicValue {
+	for _, sent := range k.sent {
+		if parts.Alike(sent.value, v) {
+			return &wire.DynamicValue{Msgpack: sent.encoded}
+		}
+	}
 	m := k.encode(v, k.schema.Block.Type())
 	if v != cty.NilVal {
 		k.sent = append(k.sent, sentValue{v, m.GetMsgpack()})
