@@ -46,6 +46,8 @@ type Entry struct {
 	Dir  string
 	tree Tree
 	lock *os.File
+	// copiedTo is the entry whose next content HashFor has made a copy of this one, if any.
+	copiedTo *Entry
 }
 
 // Peek returns a package's entry for reading alone.
@@ -132,11 +134,20 @@ func (e *Entry) PartFile() string { return e.Dir + partEnding }
 
 // Replace calls fill with a path at which nothing is, and makes what fill leaves there the package.
 func (e *Entry) Replace(fill func(path string) error) error {
-	next, last := e.Dir+newEnding, e.Dir+oldEnding
-	if err := errors.Join(os.RemoveAll(next), os.RemoveAll(last)); err != nil {
+	e.copiedTo = nil
+	if err := os.RemoveAll(e.Dir + newEnding); err != nil {
 		return err
 	}
-	if err := fill(next); err != nil {
+	if err := fill(e.Dir + newEnding); err != nil {
+		return err
+	}
+	return e.promote()
+}
+
+// promote puts the next content in the package's place.
+func (e *Entry) promote() error {
+	next, last := e.Dir+newEnding, e.Dir+oldEnding
+	if err := os.RemoveAll(last); err != nil {
 		return err
 	}
 	err := os.Rename(e.Dir, last)

@@ -55,6 +55,35 @@ func TestReplaceIsAllOrNothing(t *testing.T) {
 	holds(t, entry, "second")
 }
 
+func TestPackageOnAnotherFilesystemIsReadOnce(t *testing.T) {
+	elsewhere, err := os.MkdirTemp("/dev/shm", "loam-")
+	if err != nil {
+		t.Skip("there is no second filesystem:", err)
+	}
+	defer os.RemoveAll(elsewhere)
+	source, err := Tree{Root: elsewhere}.Lock(t.Context(), widget(), nil)
+	check(t, err, source.Replace(fill("restored")))
+	defer source.Close()
+	_, target := locked(t)
+	defer target.Close()
+	if !source.mustBeCopiedTo(target) {
+		t.Skip("the two directories share a filesystem")
+	}
+
+	hash := source.HashFor(target)
+	check(t, os.Remove(filepath.Join(source.Dir, "program")), target.ShareFrom(source))
+	holds(t, target, "restored")
+	if hash == "" || target.Hash() != hash {
+		t.Errorf("the source's hash is %q, and the copy's %q", hash, target.Hash())
+	}
+
+	// A package that is found wanting, and is fetched again, does not come from the copy.
+	check(t, source.Replace(fill("damaged")))
+	source.HashFor(target)
+	check(t, source.Replace(fill("fetched")), target.ShareFrom(source))
+	holds(t, target, "fetched")
+}
+
 func TestPruningSparesWhatIsInUse(t *testing.T) {
 	store, source := locked(t)
 	_, target := locked(t)

@@ -33,6 +33,9 @@ var errCannotShare = errors.New("the file can be neither cloned nor linked")
 // ShareFrom fills the entry with clones of another's files, or hard links to them, which outlive that entry's removal.
 // Across filesystems it makes a symbolic link if the other's tree lends, and else a copy.
 func (e *Entry) ShareFrom(source *Entry) error {
+	if source.copiedTo == e {
+		return e.promote()
+	}
 	err := e.Replace(func(next string) error {
 		if source.tree.Lends {
 			return e.duplicate(source.Dir, next, func(string, string) error { return errCannotShare })

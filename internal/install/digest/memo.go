@@ -81,14 +81,21 @@ func (s snapshot) settled(at time.Time) bool {
 
 // Tree returns the h1: hash of a directory.
 func (m Memo) Tree(dir string) (string, error) {
+	return m.TreeThrough(dir, func(name string, listing Listing) error {
+		content, err := os.Open(filepath.Join(dir, filepath.FromSlash(name)))
+		if err != nil {
+			return err
+		}
+		return errors.Join(listing.Add(name, content), content.Close())
+	})
+}
+
+// TreeThrough is Tree for a caller that reads the files itself. Unless the hash is remembered, it calls add for each.
+func (m Memo) TreeThrough(dir string, add func(name string, listing Listing) error) (string, error) {
 	return m.hash(dir, DirScheme, func(files snapshot) (string, error) {
 		listing := Listing{}
 		for _, file := range files {
-			content, err := os.Open(filepath.Join(dir, filepath.FromSlash(file.name)))
-			if err != nil {
-				return "", err
-			}
-			if err := errors.Join(listing.Add(file.name, content), content.Close()); err != nil {
+			if err := add(file.name, listing); err != nil {
 				return "", err
 			}
 		}

@@ -62,7 +62,7 @@ func (in *Installer) install(
 	entry.Constraints = search.Constraints.String()
 	pkg := release.Package{Provider: search.Provider, Version: entry.Version, Platform: in.Settings.System.Platform()}
 
-	if len(entry.Hashes) > 0 && slices.Contains(entry.Hashes, hashIfRunnable(in.Target.Peek(pkg), pkg)) {
+	if len(entry.Hashes) > 0 && slices.Contains(entry.Hashes, in.installedHash(pkg)) {
 		in.touch(pkg)
 		in.Report.Say("- %s is installed already", pkg)
 		return entry, nil
@@ -73,18 +73,31 @@ func (in *Installer) install(
 	return entry.With(hashes...), err
 }
 
-// hashIfRunnable returns an entry's hash, or "" if it has to be installed anew.
+// installedHash returns the hash of what the working directory has, or "" if it has to be installed anew.
+func (in *Installer) installedHash(pkg release.Package) string {
+	if entry := in.Target.Peek(pkg); isRunnable(entry, pkg) {
+		return entry.Hash()
+	}
+	return ""
+}
+
+// storedHash is the same for the store.
+func (p *placement) storedHash() string {
+	if isRunnable(p.store(), p.pkg) {
+		return p.store().HashFor(p.target)
+	}
+	return ""
+}
+
+// isRunnable reports whether an entry has a program that may be run.
 // No hash covers file modes, and a cache that has been through a zip has lost them.
-func hashIfRunnable(entry *cache.Entry, pkg release.Package) string {
+func isRunnable(entry *cache.Entry, pkg release.Package) bool {
 	program, err := Executable(entry.Dir, pkg.Provider)
 	if err != nil {
-		return ""
+		return false
 	}
 	info, err := os.Stat(program)
-	if err != nil || runtime.GOOS != "windows" && info.Mode()&0o111 == 0 {
-		return ""
-	}
-	return entry.Hash()
+	return err == nil && (runtime.GOOS == "windows" || info.Mode()&0o111 != 0)
 }
 
 func (in *Installer) touch(pkg release.Package) {
@@ -140,7 +153,7 @@ func (p *placement) place(ctx context.Context, search *search) (hashes []string,
 		if len(p.locked) == 0 && !trusted {
 			return false
 		}
-		content = hashIfRunnable(p.store(), p.pkg)
+		content = p.storedHash()
 		if len(p.locked) > 0 {
 			return p.vouches(p.locked, content)
 		}
@@ -191,7 +204,7 @@ func (p *placement) accept(o offer, dir string, found sums) error {
 // unpack installs a zip: from the store if that has the same content, else through the store.
 func (p *placement) unpack(ctx context.Context, o offer) (content string, cached bool, err error) {
 	entry := p.store()
-	content = hashIfRunnable(entry, p.pkg)
+	content = p.storedHash()
 	identity := o.stated
 	if o.zip != "" && content != "" { // with nothing to compare it to, the zip is hashed as it is unpacked
 		zip, err := p.Memo.Zip(o.zip)
