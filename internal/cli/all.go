@@ -111,7 +111,7 @@ func (s *setCommand) connect(name string, options *project.Options) {
 	own := s.c.view.In(name)
 	own.AddSources(func() map[string][]byte { return s.Named(name).Project.Config.Sources() })
 	s.views[name] = own
-	options.Notify = func(diags hcl.Diagnostics) { own.Diagnostics(diag.Aimed(diags, s.Named(name).Command(s.c.dir))) }
+	options.Notify = func(diags hcl.Diagnostics) { own.Diagnostics(s.Named(name).Aim(s.c.aim).Diagnostics(diags)) }
 	options.Observer = func(e event.Event) { s.c.observeIn(own, e) }
 }
 
@@ -123,7 +123,7 @@ func (s *setCommand) report(reports roots.Reports) {
 		if r.Root == nil {
 			s.c.report(diags)
 		} else {
-			s.c.reportIn(s.views[r.Root.Name], diag.Aimed(diags, r.Root.Command(s.c.dir)))
+			s.c.reportIn(s.views[r.Root.Name], r.Root.Aim(s.c.aim).Diagnostics(diags))
 		}
 	}
 }

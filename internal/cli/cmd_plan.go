@@ -78,7 +78,7 @@ func planCommand() command {
 
 func hintAtApply(c *invocation, file string) {
 	if !inAutomation() && !c.events {
-		c.printf("\nSaved the plan. To carry it out, run:\n  loam apply %q\n", file)
+		c.printf("\nSaved the plan. To carry it out, run:\n  %s apply %q\n", c.aim, file)
 	}
 }
 

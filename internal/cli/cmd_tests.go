@@ -44,7 +44,7 @@ func testCommand() command {
 				if *module != "" {
 					return runTestsRemotely(ctx, c, *module, *filters, *verbose)
 				}
-				return runTests(ctx, c, *filters, view.NewTests(c.view, *verbose), *junit)
+				return runTests(ctx, c, *filters, view.NewTests(c.view, *verbose, c.aim), *junit)
 			}
 		},
 	}

@@ -17,6 +17,7 @@ import (
 	"loam/internal/engine/event"
 	"loam/internal/fsutil"
 	"loam/internal/project"
+	"loam/internal/project/backends"
 	"loam/internal/settings"
 	"loam/internal/view"
 	"loam/internal/view/term"
@@ -65,9 +66,9 @@ func (cmd command) subNames() []string {
 
 // invocation is one run of one command.
 type invocation struct {
-	program        string // the name that the binary was started by
-	name           string // of the command, such as "state list"
-	dir            string // where -chdir leads, from where the user stands
+	program        string   // the name that the binary was started by
+	name           string   // of the command, such as "state list"
+	aim            diag.Aim // for the commands that messages offer
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	options        project.Options  // as the flags set them
@@ -102,6 +103,8 @@ func newInvocation(program string) *invocation {
 		input: inputByDefault(), foldWarnings: true, closeSet: func() {},
 	}
 	c.options = project.Options{System: settings.ThisSystem(), Notify: c.notify, Ask: c.ask, Observer: c.observe}
+	// These may have been set for this one command.
+	c.aim = diag.Aim{DataDir: os.Getenv("TF_DATA_DIR"), Workspace: os.Getenv(backends.WorkspaceVariable)}
 	c.applyFlags()
 	return c
 }
@@ -116,7 +119,7 @@ func (c *invocation) chdir(dir string) error {
 		}
 		c.options.Cwd, c.options.System.Base = started, started
 	}
-	c.dir = fsutil.Dir(c.dir).Join(dir)
+	c.aim.Dir = fsutil.Dir(c.aim.Dir).Join(dir)
 	return os.Chdir(dir)
 }
 
@@ -172,15 +175,7 @@ func (c *invocation) applyFlags() {
 }
 
 // report prints diagnostics at once.
-func (c *invocation) report(diags hcl.Diagnostics) { c.reportIn(c.view, c.aimed(diags)) }
-
-// aimed adds this command's -chdir to the commands that diagnostics offer.
-func (c *invocation) aimed(diags hcl.Diagnostics) hcl.Diagnostics {
-	if c.dir == "" {
-		return diags
-	}
-	return diag.Aimed(diags, "loam -chdir="+diag.ShellWord(c.dir))
-}
+func (c *invocation) report(diags hcl.Diagnostics) { c.reportIn(c.view, c.aim.Diagnostics(diags)) }
 
 func (c *invocation) reportIn(on view.View, diags hcl.Diagnostics) {
 	show := on.Diagnostics
@@ -197,7 +192,7 @@ func (c *invocation) reportIn(on view.View, diags hcl.Diagnostics) {
 }
 
 // notify prints what the user must see whatever becomes of standard output, such as a recovery.
-func (c *invocation) notify(diags hcl.Diagnostics) { c.view.Diagnostics(c.aimed(diags)) }
+func (c *invocation) notify(diags hcl.Diagnostics) { c.view.Diagnostics(c.aim.Diagnostics(diags)) }
 
 // observe shows progress, and logs it.
 func (c *invocation) observe(e event.Event) { c.observeIn(c.view, e) }

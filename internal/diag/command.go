@@ -10,9 +10,9 @@ import (
 
 var (
 	plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w./:@%+-]+$`) })
-	// A message offers a command after a colon, or on an indented line of its own.
+	// These are the ways in which a message leads up to a command that acts on one state.
 	offeredCommand = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(: |\n  )loam (state|import|force-unlock|workspace) `)
+		return regexp.MustCompile("(: |\n  |[`\"]|\\b(?:with|use) )loam (state|import|force-unlock|workspace|plan|apply|destroy)\\b")
 	})
 )
 
@@ -24,15 +24,46 @@ func ShellWord(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// Aimed makes the commands that diagnostics offer for one state begin with start, such as "loam -chdir=app".
-// Without that, a command that is pasted in another directory would act on the state there.
-func Aimed(diags hcl.Diagnostics, start string) hcl.Diagnostics {
-	var aimed hcl.Diagnostics
+// Aim is what leads a command to one state from where the user stands. Without it, a command that a message offers
+// would act on the state of the user's directory. The zero value is that directory, as it is.
+type Aim struct {
+	Dir                string // for -chdir
+	DataDir, Workspace string // for TF_DATA_DIR and TF_WORKSPACE
+}
+
+// String is how such a command begins, as in "loam -chdir=app".
+func (a Aim) String() string {
+	var words []string
+	if a.DataDir != "" {
+		words = append(words, "TF_DATA_DIR="+ShellWord(a.DataDir))
+	}
+	if a.Workspace != "" {
+		words = append(words, "TF_WORKSPACE="+ShellWord(a.Workspace))
+	}
+	words = append(words, "loam")
+	if a.Dir != "" {
+		words = append(words, "-chdir="+ShellWord(a.Dir))
+	}
+	return strings.Join(words, " ")
+}
+
+// Text aims the commands that a text of loam's own offers.
+func (a Aim) Text(text string) string {
+	if a == (Aim{}) {
+		return text
+	}
+	return offeredCommand().ReplaceAllStringFunc(text, func(offer string) string {
+		return strings.Replace(offer, "loam", a.String(), 1)
+	})
+}
+
+// Diagnostics is Text for each diagnostic, but for those with a place in a file, which may quote the user.
+func (a Aim) Diagnostics(diags hcl.Diagnostics) (aimed hcl.Diagnostics) {
 	for _, d := range diags {
 		copied := *d
-		copied.Detail = offeredCommand().ReplaceAllStringFunc(d.Detail, func(offer string) string {
-			return strings.Replace(offer, "loam", start, 1)
-		})
+		if d.Subject == nil {
+			copied.Detail = a.Text(d.Detail)
+		}
 		aimed = append(aimed, &copied)
 	}
 	return aimed

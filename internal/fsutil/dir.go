@@ -38,3 +38,10 @@ func (d Dir) Sub(path string) (Dir, error) {
 	resolved, err := filepath.EvalSymlinks(path + string(filepath.Separator)) // which a file does not pass
 	return Dir(resolved), err
 }
+
+// SameFile reports whether two paths lead to one file or directory that exists.
+func SameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, other := os.Stat(b)
+	return err == nil && other == nil && os.SameFile(first, second)
+}

@@ -2,7 +2,6 @@ package project
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/backend/local"
 	"loam/internal/diag"
+	"loam/internal/fsutil"
 	"loam/internal/state"
 	"loam/internal/store"
 	"loam/internal/store/protection"
@@ -85,11 +85,7 @@ func moveWithin(ctx context.Context, in *store.Store, session *store.Session, re
 	return moves, session.Write(ctx, next)
 }
 
-func sameState(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return a == b || firstErr == nil && secondErr == nil && os.SameFile(first, second)
-}
+func sameState(a, b string) bool { return a == b || fsutil.SameFile(a, b) }
 
 // command spells the request for a shell.
 func (r MoveRequest) command(statePath string) string {

@@ -4,6 +4,7 @@
 package roots
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -49,17 +50,12 @@ type Root struct {
 	round      round
 }
 
-// Command is how a command line begins that works on this root alone. top is the way to the top of the set.
-func (r *Root) Command(top string) string {
-	var words []string
-	if r.dataDir != "" {
-		words = append(words, "TF_DATA_DIR="+diag.ShellWord(r.dataDir))
+// Aim leads a command to this root alone. top is the aim of the command that works on the set.
+func (r *Root) Aim(top diag.Aim) diag.Aim {
+	return diag.Aim{
+		Dir:     fsutil.Dir(top.Dir).Join(filepath.FromSlash(r.Path)),
+		DataDir: cmp.Or(r.dataDir, top.DataDir), Workspace: cmp.Or(r.Workspace, top.Workspace),
 	}
-	if r.Workspace != "" {
-		words = append(words, "TF_WORKSPACE="+diag.ShellWord(r.Workspace))
-	}
-	dir := fsutil.Dir(top).Join(filepath.FromSlash(r.Path))
-	return strings.Join(append(words, "loam", "-chdir="+diag.ShellWord(dir)), " ")
 }
 
 // Report is what one root has to say.

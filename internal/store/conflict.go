@@ -39,11 +39,15 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
+	pushed := ""
+	if e.cause == changedSince && e.journal.Outcome != nil {
+		pushed = "If that run's " + erroredName + " has been pushed, then the state is the later of the two. "
+	}
 	return fmt.Sprintf("%s did not save all its work, and %s:\n%s\n"+
-		"The journal is %s, and was written for %s. Choose with one of:\n"+
+		"The journal is %s, and was written for %s. %sChoose with one of:\n"+
 		"  loam state recover -prefer=state     keeps the stored objects, and forgets the journal's\n"+
 		"  loam state recover -prefer=journal   puts the journal's objects in their place",
-		e.journal.describe(), e.cause, listEdits(e.edits), e.journal.where(), e.journal.Location)
+		e.journal.describe(), e.cause, listEdits(e.edits), e.journal.where(), e.journal.Location, pushed)
 }
 
 func listEdits(edits []state.Edit) string {

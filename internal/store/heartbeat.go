@@ -25,22 +25,25 @@ func (s *Session) isDead(ctx context.Context, left *leftJournal, prefer Preferen
 	if !left.copy.heartbeat {
 		return s.lockID != "" || left.receipt // it has lost the lock, and checks that before each change
 	}
-	age, err := heartbeatAge(ctx, s.store.slot, left.copy)
-	return err == nil && age >= heartbeatLimit
+	return hasStopped(ctx, s.store.slot, left.copy)
 }
 
-// heartbeatAge goes by the service's clock or, where that cannot be read, by the time that the run has written.
-func heartbeatAge(ctx context.Context, slot backend.Slot, c *remoteCopy) (time.Duration, error) {
+// hasStopped reports whether a run's heartbeat says that it has ended, or is too old.
+// Its age goes by the service's clock or, where that cannot be read, by the time that the run has written.
+func hasStopped(ctx context.Context, slot backend.Slot, c *remoteCopy) bool {
 	name := c.prefix() + heartbeatName
-	if dated, hasClock := slot.(backend.Dated); hasClock {
-		return dated.Age(ctx, name)
+	dated, hasClock := slot.(backend.Dated)
+	if hasClock {
+		if age, err := dated.Age(ctx, name); err == nil && age >= heartbeatLimit {
+			return true
+		}
 	}
 	data, err := c.sideFiles.Get(ctx, name)
 	if err != nil {
-		return 0, err
+		return false
 	}
 	written, err := time.Parse(time.RFC3339, string(data))
-	return now().Sub(written), err
+	return err == nil && (written.IsZero() || !hasClock && now().Sub(written) >= heartbeatLimit)
 }
 
 // noteRival remembers an apply that may be under way, unless all its work is in the state.
@@ -80,10 +83,7 @@ func (r *Recorder) keepBeating() {
 
 // checkNotGivenUp fails if the run has been silent for so long, as on a sleeping laptop, that another has recovered it.
 func (r *Recorder) checkNotGivenUp(ctx context.Context) error {
-	if !r.sharer.overdue() {
-		return nil
-	}
-	if _, err := r.sharer.copy.sideFiles.Get(ctx, receiptPrefix+r.sharer.copy.run); err != nil {
+	if !r.sharer.overdue() || r.sharer.checkNotTakenIn(ctx) == nil {
 		return nil
 	}
 	return fmt.Errorf("this run gave no sign of life for over %s, and another has taken in its work", heartbeatLimit)

@@ -11,11 +11,13 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/addr"
 	"loam/internal/backend"
+	"loam/internal/backend/local"
 	"loam/internal/state"
 	"loam/internal/state/journal"
 )
@@ -237,18 +239,62 @@ func TestRunWhoseLockWasForcedKeepsItsWork(t *testing.T) {
 
 // The run is so short that no part of its journal was due to be uploaded.
 func TestAnotherMachineFinishesAFailedLastWrite(t *testing.T) {
+	for _, noLock := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			here := newMachine(t, newRemote())
+			here.remote.noLock = noLock
+			here.write(set("old", "1"))
+			run := here.begin(set("new", "2"))
+			here.failsLastWrite(run, "on any machine")
+			newMachine(t, here.remote).recovers(Access{}, "new=2 old=1")
+		})
+	}
+}
+
+func (m *machine) failsLastWrite(run *Recorder, want string) {
+	m.Helper()
+	m.remote.denied = "write state"
+	if err := run.Finish(m.Context(), func() {}); err == nil || !strings.Contains(err.Error(), want) {
+		m.Fatalf("got %v, want %q", err, want)
+	}
+	_ = run.session.Close(m.Context()) // its lock may have been forced
+	m.remote.denied = ""
+}
+
+func TestRunThatWasTakenInPromisesNothingOfOtherMachines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		here := newMachine(t, newRemote())
 		here.write(set("old", "1"))
-		run := here.begin(set("new", "2"))
-		here.remote.denied = "write state"
-		if err := run.Finish(t.Context(), func() {}); err == nil || !strings.Contains(err.Error(), "on any machine") {
-			t.Fatalf("got %v", err)
-		}
-		here.must(run.session.Close(t.Context()))
-		here.remote.denied = ""
-		newMachine(t, here.remote).recovers(Access{}, "new=2 old=1")
+		run := here.begin(set("early", "2"))
+		time.Sleep(time.Second)
+		here.remote.lock = nil
+		newMachine(t, here.remote).recovers(Access{}, "early=2 old=1")
+		here.must(run.Record(0, set("late", "3")))
+		here.failsLastWrite(run, "the next command on this machine")
 	})
+}
+
+// Someone may work on a rescued state itself, with -state.
+func TestRecoveryKeepsAStateWithTheNameOfItsCopy(t *testing.T) {
+	m := newMachine(t, nil)
+	path := filepath.Join(m.dir, erroredName)
+	open := func() *Session {
+		slot, err := local.New(local.Config{Path: path}).Slot(t.Context(), backend.DefaultWorkspace)
+		m.must(err)
+		session, err := New(slot, Options{Dir: m.dir}).Open(t.Context(), Access{NoLock: true, Prefer: PreferJournal})
+		m.must(err)
+		return session
+	}
+	run, err := open().Begin(t.Context(), state.New(), nil)
+	m.must(err)
+	m.must(run.Record(0, set("new", "1")))
+	run.Conclude(journal.Outcome{})
+	_, err = run.snapshot(t.Context(), false)
+	m.must(err)
+	m.kill(run)
+	m.must(open().Close(t.Context()))
+	_, err = os.Stat(path)
+	m.must(err)
 }
 
 func TestRunThatDiesAfterItsWriteIsInTheHistory(t *testing.T) {

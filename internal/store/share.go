@@ -95,6 +95,31 @@ func (s *sharer) flush(ctx context.Context) error {
 	return err
 }
 
+// leave uploads the rest of the journal of a run that has ended. It fails if other machines cannot recover all of that.
+func (s *sharer) leave(ctx context.Context) error {
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	if s.beating {
+		if err := s.writeHeartbeat(ctx, time.Time{}); err != nil {
+			return err
+		}
+	}
+	return s.checkNotTakenIn(ctx)
+}
+
+func (s *sharer) checkNotTakenIn(ctx context.Context) error {
+	if _, err := s.copy.sideFiles.Get(ctx, receiptPrefix+s.copy.run); err == nil {
+		return errors.New("another run has taken in its work")
+	}
+	return nil
+}
+
+// writeHeartbeat gives the time of the run's last sign of life. The zero time says that it has ended.
+func (s *sharer) writeHeartbeat(ctx context.Context, at time.Time) error {
+	return s.copy.sideFiles.Put(ctx, s.copy.prefix()+heartbeatName, []byte(at.UTC().Format(time.RFC3339)))
+}
+
 // beat renews the heartbeat if that is due.
 func (s *sharer) beat(ctx context.Context) error {
 	last := s.lastBeat.Load()
@@ -102,12 +127,11 @@ func (s *sharer) beat(ctx context.Context) error {
 		return nil
 	}
 	if s.overdue() {
-		_, err := s.copy.sideFiles.Get(ctx, receiptPrefix+s.copy.run)
-		if err == nil {
-			return errors.New("another run has taken in its work")
+		if err := s.checkNotTakenIn(ctx); err != nil {
+			return err
 		}
 	}
-	err := s.copy.sideFiles.Put(ctx, s.copy.prefix()+heartbeatName, []byte(now().UTC().Format(time.RFC3339)))
+	err := s.writeHeartbeat(ctx, now())
 	s.copy.heartbeat = s.copy.heartbeat || !errors.Is(err, backend.ErrDenied)
 	if err == nil {
 		s.lastBeat.Store(new(now()))

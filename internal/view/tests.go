@@ -25,14 +25,14 @@ type Tests interface {
 }
 
 // NewTests reports in the form of v. With verbose, each run's plan or state follows its result.
-func NewTests(v View, verbose bool) Tests {
+func NewTests(v View, verbose bool, aim diag.Aim) Tests {
 	switch text, stream := Parts(v); {
 	case text == nil:
 		return &testEvents{stream, verbose}
 	case stream == nil:
-		return &testText{Text: text, verbose: verbose}
+		return &testText{Text: text, verbose: verbose, aim: aim}
 	default:
-		return testsTwice{NewTests(text, verbose), NewTests(stream, verbose)}
+		return testsTwice{NewTests(text, verbose, aim), NewTests(stream, verbose, aim)}
 	}
 }
 
@@ -103,6 +103,7 @@ func isPlain(expr hclsyntax.Expression) bool {
 type testText struct {
 	*Text
 	verbose bool
+	aim     diag.Aim
 	whole   sync.Mutex // keeps a run's result together with its diagnostics
 }
 
@@ -142,7 +143,7 @@ func (t *testText) TearingDown(f *test.File) { t.status(f.Config.Name, "tearing 
 
 func (t *testText) TornDown(f *test.File, teardown *test.Teardown) {
 	t.Narrate(teardown.Diagnostics)
-	t.Narrate(leftOver(f, teardown))
+	t.Narrate(t.aim.Diagnostics(leftOver(f, teardown)))
 }
 
 func (t *testText) FileFinished(f *test.File) {

@@ -48,6 +48,7 @@ type Entry struct {
 	lock *os.File
 	// copiedTo is the entry whose next content HashFor has made a copy of this one, if any.
 	copiedTo *Entry
+	copyHash string
 }
 
 // Peek returns a package's entry for reading alone.
@@ -103,13 +104,6 @@ func isAt(file *os.File, path string) bool {
 	held, err := file.Stat()
 	current, other := os.Stat(path)
 	return err == nil && other == nil && os.SameFile(held, current)
-}
-
-// Same reports whether two paths lead to one directory.
-func Same(a, b string) bool {
-	first, err := os.Stat(a)
-	second, other := os.Stat(b)
-	return err == nil && other == nil && os.SameFile(first, second)
 }
 
 // Close drops what was staged and frees the entry.

@@ -71,7 +71,11 @@ func TestPackageOnAnotherFilesystemIsReadOnce(t *testing.T) {
 	}
 
 	hash := source.HashFor(target)
-	check(t, os.Remove(filepath.Join(source.Dir, "program")), target.ShareFrom(source))
+	check(t, os.WriteFile(filepath.Join(source.Dir, "program"), []byte("changed since"), 0o700))
+	if again := source.HashFor(target); again != hash {
+		t.Errorf("the hash %q is not that of the copy which would be installed", again)
+	}
+	check(t, target.ShareFrom(source))
 	holds(t, target, "restored")
 	if hash == "" || target.Hash() != hash {
 		t.Errorf("the source's hash is %q, and the copy's %q", hash, target.Hash())

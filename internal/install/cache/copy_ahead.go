@@ -12,7 +12,10 @@ import (
 // HashFor is Hash for an entry that target may then share. If the files must be both hashed and copied, as those of
 // a restored cache on another filesystem must, it reads them once, and keeps the copy for ShareFrom.
 func (e *Entry) HashFor(target *Entry) string {
-	if e.copiedTo != nil || e == target || !e.mustBeCopiedTo(target) {
+	if e.copiedTo == target { // so it is the copy that counts, whatever has become of the files since
+		return e.copyHash
+	}
+	if e == target || !e.mustBeCopiedTo(target) {
 		return e.Hash()
 	}
 	next, copied := target.Dir+newEnding, false
@@ -24,7 +27,7 @@ func (e *Entry) HashFor(target *Entry) string {
 		return e.Hash()
 	}
 	if copied {
-		e.copiedTo = target
+		e.copiedTo, e.copyHash = target, hash
 		target.tree.Memo.Vouch(next, hash)
 	}
 	return hash

@@ -7,13 +7,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"loam/internal/fsutil"
 	"loam/internal/install/digest"
 )
 
 // Symlink makes the entry a link to a directory.
 // Where links need a privilege, as on Windows, it shares or copies the files.
 func (e *Entry) Symlink(dir string) error {
-	if Same(dir, e.Dir) { // as when the mirror is this very tree
+	if fsutil.SameFile(dir, e.Dir) { // as when the mirror is this very tree
 		return nil
 	}
 	dir, err := filepath.Abs(dir)

@@ -123,7 +123,7 @@ func (p *placement) waiting() {
 
 // openStore returns the store's entry: locked, or for reading alone, or the target's own if there is no store.
 func (p *placement) openStore(ctx context.Context) *cache.Entry {
-	if p.Store.Root == "" || cache.Same(p.Store.Root, p.Target.Root) {
+	if p.Store.Root == "" || fsutil.SameFile(p.Store.Root, p.Target.Root) {
 		return p.target
 	}
 	entry, err := p.Store.Lock(ctx, p.pkg, p.waiting)

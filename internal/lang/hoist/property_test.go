@@ -20,7 +20,7 @@ import (
 // grammar makes expressions of each kind: S string, N number, B bool, L list, M map and A any. Each ‹K› is a hole of kind K.
 var grammar = map[byte]struct{ leaves, forms string }{
 	'S': {`"a" | "" | "1" | "e" | "\u0301" | "<é&>" | secret | later | nothing | v | k`,
-		`"${‹S›}-${‹N›}" | "${‹S›}${‹A›}" | "%{for v in ‹L›}${‹S›}%{endfor}" | "%{if ‹B›}y%{endif}" | upper(‹S›) | format("%v%s", ‹A›, ‹S›) | join(‹S›, ‹L›) |
+		`"${‹S›}-${‹N›}" | "${‹S›}${‹A›}" | "%{for v in ‹L›}${‹S›}%{endfor}" | "%{if ‹B›}y%{endif}" | "a%{if ‹B›}${null}%{endif}" | upper(‹S›) | format("%v%s", ‹A›, ‹S›) | join(‹S›, ‹L›) |
 		 jsonencode(‹A›) | lookup(‹M›, ‹S›, ‹S›) | element(‹L›, ‹N›) | coalesce(‹S›, ‹S›) | replace(‹S›, "/a|1/", ‹S›) | (‹B› ? ‹S› : ‹S›) | regex("a|1", ‹S›) | md5(‹A›) | tostring(‹A›)`},
 	'N': {`0 | 1 | i | -0 | 2.5 | 1e30 | (1/3) | -7 | pow(2, 60) | "2" | sensitive(1) | length(later)`,
 		`(‹N› + ‹N›) | (‹N› * ‹N›) | (‹N› / ‹N›) | (‹N› % ‹N›) | -(‹N›) | length(‹A›) | max(‹N›, ‹N›) | index(‹L›, ‹S›) | (‹B› ? ‹N› : ‹A›) | sum(‹L›)`},

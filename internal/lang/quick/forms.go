@@ -83,7 +83,10 @@ func wrapObject(e *hclsyntax.ObjectConsExpr) hclsyntax.Expression {
 		if !isWrittenOut(item.KeyExpr) {
 			return e
 		}
-		key, _ := item.KeyExpr.Value(nil) // a literal cannot fail
+		key, diags := item.KeyExpr.Value(nil)
+		if diags.HasErrors() {
+			return e
+		}
 		names[i] = key.AsString()
 	}
 	return &object{ObjectConsExpr: e, names: names}

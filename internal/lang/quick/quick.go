@@ -28,9 +28,10 @@ func Wrap(expr hclsyntax.Expression) hclsyntax.Expression {
 	case *hclsyntax.ForExpr:
 		return loop{e}
 	case *hclsyntax.TemplateExpr:
-		if len(e.Parts) == 1 && e.IsStringLiteral() {
-			value, _ := e.Value(nil) // a literal cannot fail
-			return &evaluated{Expression: e, value: value}
+		if e.IsStringLiteral() { // as the body of a directive is that has only ${null}, which is an error
+			if value, diags := e.Value(nil); len(diags) == 0 {
+				return &evaluated{Expression: e, value: value}
+			}
 		}
 		return template{e}
 	case *hclsyntax.FunctionCallExpr:

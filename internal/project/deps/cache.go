@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"loam/internal/diag"
+	"loam/internal/fsutil"
 	"loam/internal/install/cache"
 )
 
@@ -25,7 +26,7 @@ func (in *Installed) CachedPackages() ([]CachedPackage, hcl.Diagnostics) {
 	}
 	dirs := in.packageDirs(s)
 	trees := []cache.Tree{dirs.store}
-	if !cache.Same(dirs.store.Root, dirs.pluginCache.Root) {
+	if !fsutil.SameFile(dirs.store.Root, dirs.pluginCache.Root) {
 		trees = append(trees, dirs.pluginCache)
 	}
 	var packages []CachedPackage

@@ -11,6 +11,7 @@ import (
 
 	"loam/internal/addr"
 	"loam/internal/diag"
+	"loam/internal/fsutil"
 	"loam/internal/install/cache"
 	"loam/internal/install/digest"
 	"loam/internal/install/lockfile"
@@ -186,7 +187,7 @@ func (s *sources) factory(p addr.Provider, withStore bool) (provider.Factory, er
 // markInUse keeps `cache prune` from a package that the directory only links to, and records the use.
 func (s *sources) markInUse(pkg release.Package) {
 	if shared := s.shared(); shared.Root != "" {
-		if cache.Same(pkg.Dir(s.own.Root), pkg.Dir(shared.Root)) {
+		if fsutil.SameFile(pkg.Dir(s.own.Root), pkg.Dir(shared.Root)) {
 			s.project.OnClose(shared.Hold(pkg))
 		}
 		shared.Touch(pkg)

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"loam/internal/addr"
 	"loam/internal/backend"
+	"loam/internal/diag"
 	"loam/internal/store"
 	"loam/internal/store/envelope"
 )
@@ -81,10 +83,11 @@ func (n note) firstOf(instances []addr.Instance) (_ addr.Instance, found bool, _
 
 // describe tells the user who began the move, and how to complete it.
 func (n note) describe() string {
+	command := strings.Replace(n.Command, "loam", diag.Aim{Dir: n.Dir}.String(), 1)
 	return fmt.Sprintf("%s began to move %s to %s in the state %s, and did not finish. "+
-		"Complete the move, in %s, with:\n  %s\n\n"+
+		"Complete the move with:\n  %s\n\n"+
 		"If the other state is gone for good, delete %s from loam's files beside this one.",
-		n.Who, n.From, n.To, n.Destination, n.Dir, n.Command, n.file())
+		n.Who, n.From, n.To, n.Destination, command, n.file())
 }
 
 // readNotes lists the unfinished moves into and out of a state.
