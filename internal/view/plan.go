@@ -257,13 +257,14 @@ func (p *planPage) outputChanges() {
 	p.heading(outputsLine)
 	for _, o := range p.plan.Outputs {
 		before, after := p.valueTree(o.Before), p.valueTree(o.After)
-		switch o.Action {
-		case change.Create:
+		switch {
+		case o.Action == change.NoOp:
+		case o.Action == change.Create:
 			p.printer.Assignment(o.Name, width, nil, after)
-		case change.Delete:
+		case o.After.IsNull(): // the state keeps no output that is null
 			p.printer.Assignment(o.Name, width, before, nil)
-		case change.Update:
-			p.printer.Assignment(o.Name, width, before, after)
+		default:
+			p.printer.Reassignment(o.Name, width, before, after)
 		}
 	}
 }

@@ -86,6 +86,17 @@ func TestTerraformDataOutputHidesASensitiveInput(t *testing.T) {
 	}
 }
 
+func TestEveryChangedOutputHasASign(t *testing.T) {
+	a := cty.StringVal("a")
+	got := planText(&change.Plan{Outputs: []*change.Output{
+		{Name: "null", Action: change.Update, Before: a, After: cty.NullVal(cty.String)},
+		{Name: "type", Action: change.Update, Before: cty.EmptyTupleVal, After: cty.ListValEmpty(cty.String)},
+	}}, PlanOptions{})
+	if want := "  - null = \"a\"\n  ~ type = [] # only the type changes\n"; !strings.Contains(got, want) {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	rich := richPlan(t)
 	inCheck := []*change.Resource{planned(t, "data.acme_server.d", change.Read, "", `id = "d"`, because(change.ReadInCheck))}

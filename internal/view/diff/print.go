@@ -60,8 +60,21 @@ func (p *Printer) Block(opening string, c Change) {
 // Assignment prints one named value, with its name padded to a width.
 func (p *Printer) Assignment(name string, width int, before, after *Value) {
 	c := newPair(member{}, before, after, nil)
+	p.assignment(name, width, c.op, c)
+}
+
+// Reassignment prints a named value that is known to change, even if both sides read the same.
+func (p *Printer) Reassignment(name string, width int, before, after *Value) {
+	c := newPair(member{}, before, after, nil)
+	if c.op == kept && !after.isSecret() {
+		p.remark(term.Yellow, "only the type changes")
+	}
+	p.assignment(name, width, changed, c)
+}
+
+func (p *Printer) assignment(name string, width int, sign op, c pair) {
 	p.replacing = false
-	p.indent(0, c.op)
+	p.indent(0, sign)
 	p.label(term.CleanLine(name), width)
 	p.value(0, c)
 	p.end()
