@@ -22,6 +22,9 @@ func (s *Session) isDead(ctx context.Context, left *leftJournal, prefer Preferen
 	if prefer != Ask { // a person has said so
 		return true
 	}
+	if left.copy.isRemnant() {
+		return true
+	}
 	if !left.copy.heartbeat {
 		return s.lockID != "" || left.receipt // it has lost the lock, and checks that before each change
 	}
@@ -76,7 +79,7 @@ func (s *Session) refuseRival() error {
 
 // keepBeating has the heartbeat renewed, even while the run records nothing.
 func (r *Recorder) keepBeating() {
-	for r.rest(heartbeatPause) {
+	for r.sharing.rest(heartbeatPause) {
 		r.sharer.pending.raise()
 	}
 }

@@ -50,12 +50,12 @@ func (s *Store) Version(ctx context.Context, name string) (*state.State, error) 
 
 // kept is the history that the store itself must write, if there is one.
 func (s *Store) kept() (history.Kept, bool) {
-	withFiles, ok := s.slot.(backend.HasSideFiles)
-	if _, served := s.slot.(backend.KeepsHistory); served || !ok {
+	sideFiles := s.places.shared()
+	if _, served := s.slot.(backend.KeepsHistory); served || sideFiles == nil {
 		return history.Kept{}, false
 	}
 	skipped := func(err error) { s.warn("Part of the history cannot be read", "%s.", err) }
-	return history.Kept{SideFiles: withFiles.SideFiles(), Codec: s.options.Codec, Skipped: skipped}, true
+	return history.Kept{SideFiles: sideFiles, Codec: s.options.Codec, Skipped: skipped}, true
 }
 
 // pendingHistory makes one version of all that a session writes.
@@ -64,6 +64,7 @@ type pendingHistory struct {
 	found        history.Content // what the session began with
 	foundBy      history.Author  // the dead run that stored it, if one did
 	commit       func() string
+	trimEarlier  func() // returns once the trimming after the session's last version has ended
 	meantToWrite bool
 	begun        bool
 	recording    *history.Recording
@@ -92,7 +93,7 @@ func (s *Session) UseCommit(commit string) { s.history.commit = func() string { 
 
 // beginHistoryEarly reads a distant history while the first change runs, so that the state's write need not wait for that.
 func (r *Recorder) beginHistoryEarly() {
-	if r.await(r.changing) {
+	if r.storing.await(r.changing) {
 		r.saving.Lock()
 		defer r.saving.Unlock()
 		r.session.beginHistory(r.ctx)
@@ -104,16 +105,23 @@ func (s *Session) beginHistory(ctx context.Context) {
 	c := &s.history
 	if kept, ok := s.store.kept(); ok && !c.begun && c.keep > 0 {
 		c.begun = true
-		s.tidying.Wait() // for the trimming that followed an earlier version
-		s.historyWork.Go(func() { c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy) })
+		s.historyWork.Go(func() {
+			if c.trimEarlier != nil {
+				c.trimEarlier()
+			}
+			c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy)
+		})
 	}
 }
 
 // draftHistory does the history's share of a write while the backend does its own. The caller must wait for it.
 func (s *Session) draftHistory(ctx context.Context, next history.Content, interim bool) (wait func()) {
 	s.beginHistory(ctx)
+	if interim { // a snapshot is no version, and the last write is not to queue behind it
+		return func() {}
+	}
 	c := &s.history
-	if _, ok := s.store.kept(); ok && !interim && c.keep > 0 {
+	if _, ok := s.store.kept(); ok && c.keep > 0 {
 		s.historyWork.Go(func() { c.draft, c.draftOf = history.NewDraft(c.found.State, next), next.State })
 		s.historyWork.Go(func() { c.commit() })
 	}
@@ -125,7 +133,7 @@ func (s *Session) draftHistory(ctx context.Context, next history.Content, interi
 func (s *Session) endHistory(ctx context.Context) {
 	s.historyWork.Wait()
 	pending := s.history
-	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit}
+	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit, trimEarlier: pending.trimEarlier}
 	err := s.addVersion(ctx, pending)
 	s.store.warnOfHistory(errors.Join(pending.err, err), pending.keep)
 }
@@ -162,7 +170,8 @@ func (s *Session) addVersion(ctx context.Context, pending pendingHistory) error 
 	if err != nil {
 		return errors.Join(err, pending.recording.Trim(ctx))
 	}
-	s.tidying.Go(func() { s.store.warnOfHistory(pending.recording.Trim(ctx), pending.keep) })
+	s.history.trimEarlier = sync.OnceFunc(func() { s.store.warnOfHistory(pending.recording.Trim(ctx), pending.keep) })
+	s.tidying.Go(s.history.trimEarlier)
 	return nil
 }
 

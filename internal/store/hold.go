@@ -40,6 +40,8 @@ func (s *Session) checkHeld(ctx context.Context) error {
 // lookAtLock asks for what the next checkHeld would, so that the request can overlap with others.
 func (s *Session) lookAtLock(ctx context.Context) {
 	if slot, forcible := s.store.slot.(backend.Forcible); forcible && s.lockID != "" {
+		ctx, cancel := context.WithTimeout(ctx, writePatience)
+		defer cancel()
 		_ = s.checkNotForced(ctx, slot) // which remembers a loss
 	}
 }
@@ -51,6 +53,8 @@ func (s *Session) checkNotForced(ctx context.Context, slot backend.Forcible) err
 	if s.seen.lost != nil || now().Sub(s.seen.when).Abs() < recheckPause {
 		return s.seen.lost
 	}
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
 	id, err := slot.LockID(ctx)
 	s.seen.when = now()
 	if errors.Is(err, backend.ErrNotLocked) || err == nil && id != s.lockID {

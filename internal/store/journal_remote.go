@@ -35,6 +35,9 @@ func (c *remoteCopy) prefix() string { return journalDir + "/" + c.run + "/" }
 
 func (c *remoteCopy) partName(n int) string { return fmt.Sprintf("%s%08d", c.prefix(), n) }
 
+// isRemnant reports whether the copy is what a clean-up has left: the first part is written first, and deleted first.
+func (c *remoteCopy) isRemnant() bool { return len(c.parts) > 0 && c.parts[0] != c.partName(0) }
+
 func listCopies(ctx context.Context, sideFiles backend.SideFiles) (map[string]*remoteCopy, error) {
 	names, err := sideFiles.List(ctx, journalDir+"/")
 	copies := map[string]*remoteCopy{}
@@ -82,7 +85,7 @@ func (f journalFinder) addRemoteCopies(ctx context.Context, found *search) error
 			found.denied = err
 		case err != nil:
 			return unreadable(left.where(), err)
-		case left.Journal == nil: // the first part is deleted first, so this is what a clean-up left
+		case left.Journal == nil: // a remnant, or only a heartbeat
 			left.Journal = &journal.Journal{}
 			fallthrough
 		default:

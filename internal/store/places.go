@@ -72,7 +72,7 @@ func (p places) releaseOneDir(kind string) string {
 // shared is the place beside the state that every machine sees, or nil if the backend has none.
 func (p places) shared() backend.SideFiles {
 	if slot, ok := p.slot.(backend.HasSideFiles); ok {
-		return slot.SideFiles()
+		return impatient{slot.SideFiles()}
 	}
 	return nil
 }

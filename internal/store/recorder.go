@@ -37,23 +37,13 @@ type Recorder struct {
 	halted   error                             // why nothing new may start
 	gap      bool                              // a record could not be encoded, so the journal can answer for no snapshot
 
-	saving     sync.Mutex // held during a snapshot
-	sent       []string   // the digests of this run's snapshots
-	dirty      signal     // wakes the snapshots
-	unsynced   signal
-	changing   signal // a call is about to be made
-	done       chan struct{}
-	background sync.WaitGroup
-}
-
-// signal wakes one goroutine, and never blocks whoever raises it.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	saving   sync.Mutex // held during a snapshot
+	sent     []string   // the digests of this run's snapshots
+	dirty    signal     // wakes the snapshots
+	unsynced signal
+	changing signal      // a call is about to be made
+	storing  *background // the syncs and the snapshots, which end before the last write
+	sharing  *background // the journal's copy and the heartbeat, which go on while that write does
 }
 
 // Begin starts the journal of an apply that goes on from prior: the current state as planning moved and refreshed it.
@@ -85,7 +75,8 @@ func (s *Session) Begin(
 	r := &Recorder{
 		ctx: context.WithoutCancel(ctx), session: s, journal: s.journal, sharer: sharer,
 		state: s.current.Clone(), reserved: map[journal.Ticket]int64{}, open: map[journal.Ticket]journal.Intent{},
-		dirty: make(signal, 1), unsynced: make(signal, 1), changing: make(signal, 1), done: make(chan struct{}),
+		dirty: make(signal, 1), unsynced: make(signal, 1), changing: make(signal, 1),
+		storing: newBackground(), sharing: newBackground(),
 	}
 	r.state.Lineage = cmp.Or(r.state.Lineage, uuid.NewString())
 	base := &journal.Base{Lineage: r.state.Lineage, Serial: r.state.Serial, Digest: s.stored.digest()}
@@ -96,14 +87,14 @@ func (s *Session) Begin(
 		return nil, err
 	}
 	r.journal.unsaved = true
-	r.background.Go(r.keepSyncing)
-	r.background.Go(func() { r.keepSnapshots(r.ctx) })
+	r.storing.Go(r.keepSyncing)
+	r.storing.Go(func() { r.keepSnapshots(r.ctx) })
 	if r.sharer != nil {
-		r.background.Go(func() { r.keepSharing(r.ctx) })
-		r.background.Go(r.beginHistoryEarly)
+		r.sharing.Go(func() { r.keepSharing(r.ctx) })
+		r.storing.Go(r.beginHistoryEarly)
 	}
 	if r.sharer != nil && r.sharer.beating {
-		r.background.Go(r.keepBeating)
+		r.sharing.Go(r.keepBeating)
 	}
 	return r, nil
 }
@@ -255,7 +246,7 @@ func (r *Recorder) Halted() bool { return r.halt(nil) != nil }
 
 // keepSyncing brings results to the disk soon, even if no intent follows them.
 func (r *Recorder) keepSyncing() {
-	for r.await(r.unsynced) && r.rest(syncPause) {
+	for r.storing.await(r.unsynced) && r.storing.rest(syncPause) {
 		if err := r.journal.sync(); err != nil {
 			_ = r.halt(err)
 		}
@@ -269,8 +260,7 @@ func (r *Recorder) Abort() { _ = r.journal.sync() }
 // updateRecords, all side by side. If the state cannot be stored, the journal stays for the next command, and
 // errored.tfstate holds the whole of it.
 func (r *Recorder) Finish(ctx context.Context, updateRecords func()) error {
-	close(r.done)
-	r.background.Wait()
+	r.storing.end()
 	ctx = context.WithoutCancel(ctx)
 	data, err := r.snapshot(ctx, false)
 	if err != nil {
@@ -289,6 +279,7 @@ func (r *Recorder) Finish(ctx context.Context, updateRecords func()) error {
 
 // retireJournal lets go of a journal of which the stored state holds everything.
 func (r *Recorder) retireJournal(ctx context.Context) {
+	r.sharing.end()
 	store := r.session.store
 	if err := r.journal.broken(); err != nil {
 		store.WarnDenied("This run kept no journal on this machine", err)

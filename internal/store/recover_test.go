@@ -109,8 +109,8 @@ func (m *machine) begin(edits ...state.Edit) *Recorder {
 
 // halt ends a run's background work, so that the test decides when it uploads.
 func (m *machine) halt(run *Recorder) {
-	close(run.done)
-	run.background.Wait()
+	run.storing.end()
+	run.sharing.end()
 	run.session.historyWork.Wait()
 }
 
@@ -225,7 +225,7 @@ func TestRunWhoseLockWasForcedKeepsItsWork(t *testing.T) {
 	m.write(set("old", "1"))
 	run := m.begin(set("new", "2"))
 	m.writeAsOtherEngine(set("theirs", "9"))
-	if err := run.Finish(t.Context(), func() {}); !errors.Is(err, backend.ErrConflict) {
+	if err := run.Finish(t.Context(), func() {}); !errors.Is(err, backend.ErrConflict) || strings.Contains(err.Error(), "state push") {
 		t.Fatalf("got %v", err)
 	}
 	m.must(run.session.Close(t.Context()))

@@ -25,9 +25,12 @@ type remote struct {
 	down       bool
 	noLock     bool
 	denied     string        // the operations that are not allowed, such as "delete journal/, put state"
+	stalled    string        // the operation that gets no answer, such as "put journal/"
 	age        time.Duration // of every file
 	writes     int
+	written    time.Time     // when the state last was
 	trip       time.Duration // how long a request takes
+	slowWrite  time.Duration // what a write of the state takes beyond that
 }
 
 var errNetwork = errors.New("the network is down")
@@ -44,6 +47,15 @@ func (r *remote) request(work func() error) error {
 	return work()
 }
 
+// stall waits as long as the caller does, if the operation is to get no answer.
+func (r *remote) stall(ctx context.Context, operation string) error {
+	if r.stalled == "" || !strings.HasPrefix(operation, r.stalled) {
+		return nil
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
 // allow fails if the operation is denied for a name that begins so.
 func (r *remote) allow(operation, name string) error {
 	for rule := range strings.SplitSeq(r.denied, ", ") {
@@ -56,7 +68,10 @@ func (r *remote) allow(operation, name string) error {
 
 func (r *remote) Age(context.Context, string) (time.Duration, error) { return r.age, nil }
 
-func (r *remote) LockID(context.Context) (id string, err error) {
+func (r *remote) LockID(ctx context.Context) (id string, err error) {
+	if err := r.stall(ctx, "get lock"); err != nil {
+		return "", err
+	}
 	err = r.request(func() error {
 		if r.lock == nil {
 			return backend.ErrNotLocked
@@ -84,6 +99,7 @@ func (r *remote) Get(context.Context) (stored backend.Stored, err error) {
 }
 
 func (r *remote) Put(_ context.Context, write backend.Write) (version backend.Version, err error) {
+	time.Sleep(r.slowWrite)
 	err = r.request(func() error {
 		if err := r.allow("write", "state"); err != nil {
 			return err
@@ -92,7 +108,7 @@ func (r *remote) Put(_ context.Context, write backend.Write) (version backend.Ve
 			return backend.ErrConflict
 		}
 		r.data, r.version, r.writes = write.Data, r.version+1, r.writes+1
-		version = r.token()
+		version, r.written = r.token(), time.Now()
 		return nil
 	})
 	return version, err
@@ -133,7 +149,10 @@ func (s remoteSideFiles) List(_ context.Context, prefix string) (names []string,
 	return names, err
 }
 
-func (s remoteSideFiles) Get(_ context.Context, name string) (data []byte, err error) {
+func (s remoteSideFiles) Get(ctx context.Context, name string) (data []byte, err error) {
+	if err := s.stall(ctx, "get "+name); err != nil {
+		return nil, err
+	}
 	err = s.request(func() error {
 		data = s.files[name]
 		if data == nil {
@@ -144,14 +163,20 @@ func (s remoteSideFiles) Get(_ context.Context, name string) (data []byte, err e
 	return data, err
 }
 
-func (s remoteSideFiles) Put(_ context.Context, name string, data []byte) error {
+func (s remoteSideFiles) Put(ctx context.Context, name string, data []byte) error {
+	if err := s.stall(ctx, "put "+name); err != nil {
+		return err
+	}
 	if err := s.allow("put", name); err != nil {
 		return err
 	}
 	return s.request(func() error { s.files[name] = data; return nil })
 }
 
-func (s remoteSideFiles) Delete(_ context.Context, name string) error {
+func (s remoteSideFiles) Delete(ctx context.Context, name string) error {
+	if err := s.stall(ctx, "delete "+name); err != nil {
+		return err
+	}
 	if err := s.allow("delete", name); err != nil {
 		return err
 	}

@@ -18,9 +18,14 @@ const erroredName = "errored.tfstate"
 func (r *Recorder) rescue(ctx context.Context, data []byte, cause error) error {
 	cause = errors.Join(cause, r.journal.sync())
 	path, err := r.session.store.writeErrored(data)
+	r.sharing.end()
 	next := r.leaveJournal(ctx, cause)
 	if err != nil {
 		return fmt.Errorf("%w\n\n%s No copy of the state could be written: %w", cause, next, err)
+	}
+	if errors.Is(cause, backend.ErrConflict) {
+		return fmt.Errorf("%w\n\n%s This run's state is in %s. It lacks the other writer's work, so do not push it as it is",
+			cause, next, path)
 	}
 	return fmt.Errorf("%w\n\n%s The whole state is in %s; from anywhere else, store it with: loam state push %s",
 		cause, next, path, diag.ShellWord(path))

@@ -25,7 +25,7 @@ type sharer struct {
 	mu     sync.Mutex
 	frames []byte // not uploaded yet
 
-	uploading sync.Mutex
+	uploading turn
 	copy      remoteCopy // the files that may exist, since an upload that failed may have arrived
 	uploaded  int        // parts
 	sending   int        // how many bytes of frames the next part has, once it has been tried
@@ -51,10 +51,11 @@ func (s *Session) newSharer() (*sharer, error) {
 		return nil, err
 	}
 	return &sharer{
-		beating: s.lockID == "",
-		pending: make(signal, 1),
-		frames:  header,
-		copy:    remoteCopy{sideFiles: sideFiles, run: s.journal.header.Run},
+		beating:   s.lockID == "",
+		pending:   make(signal, 1),
+		frames:    header,
+		uploading: make(turn, 1),
+		copy:      remoteCopy{sideFiles: sideFiles, run: s.journal.header.Run},
 	}, nil
 }
 
@@ -71,8 +72,8 @@ func (s *sharer) overdue() bool {
 }
 
 func (s *sharer) started() bool {
-	s.uploading.Lock()
-	defer s.uploading.Unlock()
+	s.uploading.take()
+	defer s.uploading.give()
 	return len(s.copy.parts) > 0
 }
 
@@ -85,8 +86,8 @@ func (s *sharer) add(frame []byte) {
 
 // flush uploads all that was added before it.
 func (s *sharer) flush(ctx context.Context) error {
-	s.uploading.Lock()
-	defer s.uploading.Unlock()
+	s.uploading.take()
+	defer s.uploading.give()
 	err := s.beat(ctx)
 	if err == nil {
 		err = s.uploadParts(ctx)
@@ -167,9 +168,9 @@ func (s *sharer) uploadParts(ctx context.Context) error {
 // keepSharing uploads the journal as it grows, off the critical path.
 func (r *Recorder) keepSharing(ctx context.Context) {
 	store := r.session.store
-	for r.await(r.sharer.pending) {
+	for r.sharing.await(r.sharer.pending) {
 		eager := store.options.ShareFirst && r.sharer.working()
-		if !eager && !r.rest(sharePause) {
+		if !eager && !r.sharing.rest(sharePause) {
 			return
 		}
 		err := r.sharer.flush(ctx)
@@ -181,5 +182,24 @@ func (r *Recorder) keepSharing(ctx context.Context) {
 			return
 		}
 		r.sharer.pending.raise()
+	}
+}
+
+// shareBeforeWrite brings the copy up to date, so that it vouches for the state that is about to be written.
+// A run that has been too short for a copy begins none for its last write, unless that turns out to be slow.
+func (r *Recorder) shareBeforeWrite(ctx context.Context, interim bool) {
+	if !r.sharer.working() {
+		return
+	}
+	shared := make(chan struct{})
+	r.sharing.Go(func() {
+		defer close(shared)
+		if interim || r.sharer.started() {
+			_ = r.sharer.flush(ctx) // keepSharing tries again, and reports a failure
+		}
+	})
+	select {
+	case <-shared:
+	case <-time.After(writePatience):
 	}
 }

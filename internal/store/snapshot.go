@@ -20,26 +20,6 @@ const (
 	sharePause = 250 * time.Millisecond
 )
 
-// await waits for the signal, and reports false if the run ends first.
-func (r *Recorder) await(s signal) bool {
-	select {
-	case <-s:
-		return true
-	case <-r.done:
-		return false
-	}
-}
-
-// rest waits for a while, and reports false if the run ends first.
-func (r *Recorder) rest(pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-r.done:
-		return false
-	}
-}
-
 // snapshotInterval is the least time between two snapshots, if the backend wants any.
 func (r *Recorder) snapshotInterval() (interval time.Duration, wanted bool) {
 	store := r.session.store
@@ -63,7 +43,7 @@ func (r *Recorder) keepSnapshots(ctx context.Context) {
 	last := time.Now()
 	var cost time.Duration // of the last snapshot
 	told := false
-	for r.await(r.dirty) && r.rest(max(urgentSnapshotPause, 2*cost)) {
+	for r.storing.await(r.dirty) && r.storing.rest(max(urgentSnapshotPause, 2*cost)) {
 		interval, wanted := r.snapshotInterval()
 		if !wanted || time.Since(last) < interval {
 			r.dirty.raise()
@@ -104,9 +84,7 @@ func (r *Recorder) snapshot(ctx context.Context, interim bool) (data []byte, err
 		if err == nil {
 			_ = r.journal.sync()
 		}
-		if r.sharer.working() && (interim || r.sharer.started()) {
-			_ = r.sharer.flush(ctx)
-		}
+		r.shareBeforeWrite(ctx, interim)
 	}
 	for attempt := 0; attempt < 2 && !s.holds(now); attempt++ {
 		known := s.stored.version

@@ -27,14 +27,27 @@ type contents struct {
 	row     int64 // the row's id, or 0 if there is none
 	version backend.Version
 	files   map[string]bool // the names of the side files
+
+	// A change whose answer was lost may have been made, or not.
+	sentVersion backend.Version // of the last write of the state that was tried
+	unsureFiles map[string]bool // those whose last write or removal was not confirmed
 }
 
-func (c contents) equal(other contents) bool {
-	return c.row == other.row && c.version == other.version && maps.Equal(c.files, other.files)
+func noContents() contents { return contents{files: map[string]bool{}, unsureFiles: map[string]bool{}} }
+
+// explain reports whether this run's own changes account for what is found.
+func (c contents) explain(found contents) bool {
+	sureFiles := func(files map[string]bool) map[string]bool {
+		files = maps.Clone(files)
+		maps.DeleteFunc(files, func(name string, _ bool) bool { return c.unsureFiles[name] })
+		return files
+	}
+	ownVersion := found.version == c.version || found.version != "" && found.version == c.sentVersion
+	return found.row == c.row && ownVersion && maps.Equal(sureFiles(found.files), sureFiles(c.files))
 }
 
 func (s *slot) readContents(ctx context.Context, db querier) (contents, error) {
-	found := contents{files: map[string]bool{}}
+	found := noContents()
 	query := "SELECT id, " + rowVersion + " FROM " + s.states + " AS s WHERE name = $1"
 	err := db.QueryRow(ctx, query, s.workspace).Scan(&found.row, &found.version)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
@@ -117,13 +130,16 @@ func (s *slot) relock(ctx context.Context, session *session) error {
 	}
 	err := lockKeys(ctx, session, keys...)
 	if _, locked := errors.AsType[*backend.LockedError](err); locked {
+		if session.findsHolding(ctx, s.hold.session, keys[0]) {
+			return errors.New("the server has not ended the old one yet")
+		}
 		return fmt.Errorf("%w: its connection was cut, and another connection has the lock", backend.ErrLockLost)
 	}
 	if err != nil {
 		return err
 	}
 	found, err := s.readContents(ctx, session.querier(s.pool))
-	if err == nil && !found.equal(left) {
+	if err == nil && !left.explain(found) {
 		return fmt.Errorf("%w: its connection was cut, and the workspace has changed since", backend.ErrLockLost)
 	}
 	return err
@@ -144,14 +160,14 @@ func (s *slot) read(ctx context.Context, query func(querier) error) error {
 	return err
 }
 
-// write runs a change, which notes in left what it has changed. If the slot took the lock, write succeeds only if
-// nobody else had the lock at the time of the change.
+// write runs a change, which notes in left what it has changed, and must bear being run twice.
+// If the slot took the lock, write succeeds only if nobody else had the lock at the time of the change.
 func (s *slot) write(ctx context.Context, change func(db querier, left *contents) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	held := s.hold
 	if held == nil {
-		return change(s.pool, &contents{files: map[string]bool{}})
+		return change(s.pool, new(noContents()))
 	}
 	if !held.session.pooled {
 		// A change that succeeds on the lock's own connection was made under the lock.

@@ -42,6 +42,7 @@ func TestPostgreSQL(t *testing.T) {
 	admin := start(t)
 	runSuite(t)
 	t.Run("cut connection", func(t *testing.T) { testCutConnection(t, admin) })
+	t.Run("lost answer", testLostAnswer)
 	t.Run("connection", func(t *testing.T) { testConnection(t, admin) })
 	t.Run("narrow roles", func(t *testing.T) { testNarrowRoles(t, admin) })
 

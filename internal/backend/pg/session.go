@@ -15,8 +15,9 @@ import (
 // A pooler such as PgBouncer may give each transaction another server connection. Behind one, the session therefore
 // keeps a transaction open, takes its locks for that transaction, and runs nothing else.
 type session struct {
-	conn   *pgx.Conn
-	pooled bool
+	conn    *pgx.Conn
+	process uint32 // on the server
+	pooled  bool
 }
 
 // openSession takes the pool's connection, so that a role which may have only one can hold a lock.
@@ -26,10 +27,9 @@ func openSession(ctx context.Context, pool *pgxpool.Pool) (*session, error) {
 		return nil, err
 	}
 	s := &session{conn: borrowed.Hijack()}
-	var process uint32
-	err = s.conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&process)
+	err = s.conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&s.process)
 	// A pooler makes up the process ID that it tells its client at the start.
-	s.pooled = process != s.conn.PgConn().PID()
+	s.pooled = s.process != s.conn.PgConn().PID()
 	if err == nil && s.pooled {
 		_, err = s.conn.Exec(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0")
 	}
@@ -71,6 +71,14 @@ func (s *session) describeHolder(ctx context.Context, key int64) *backend.Locked
 		locked.Holder.Created = *since
 	}
 	return locked
+}
+
+// findsHolding reports whether the server still keeps a lock for an earlier session, whose end it has not noticed.
+// A pooler gives that session's process to others, so behind one there is no telling.
+func (s *session) findsHolding(ctx context.Context, earlier *session, key int64) bool {
+	const query = `SELECT EXISTS (SELECT FROM ` + locksWithKey + ` AND pid = $2)`
+	var holds bool
+	return !earlier.pooled && s.conn.QueryRow(ctx, query, key, earlier.process).Scan(&holds) == nil && holds
 }
 
 // answerTimeout is how long a session may take to answer a trivial statement before it counts as cut.

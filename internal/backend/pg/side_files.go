@@ -62,6 +62,7 @@ func (s sideFiles) Put(ctx context.Context, name string, data []byte) error {
 	statement := "INSERT INTO " + s.files + " (workspace, name, data) VALUES ($1, $2, $3)" +
 		" ON CONFLICT (workspace, name) DO UPDATE SET data = $3"
 	return s.write(ctx, func(db querier, left *contents) error {
+		left.unsureFiles[name] = true
 		_, err := db.Exec(ctx, statement, s.workspace, name, data)
 		if hasCode(err, undefinedTable) && !s.config.SkipTable {
 			if err := s.createFiles(ctx, db); err != nil {
@@ -73,6 +74,7 @@ func (s sideFiles) Put(ctx context.Context, name string, data []byte) error {
 			return s.explain(err)
 		}
 		left.files[name] = true
+		delete(left.unsureFiles, name)
 		return nil
 	})
 }
@@ -89,11 +91,13 @@ func (s sideFiles) createFiles(ctx context.Context, db querier) error {
 
 func (s sideFiles) Delete(ctx context.Context, name string) error {
 	return s.write(ctx, func(db querier, left *contents) error {
+		left.unsureFiles[name] = true
 		_, err := db.Exec(ctx, "DELETE FROM "+s.files+" WHERE workspace = $1 AND name = $2", s.workspace, name)
 		if err != nil && !hasCode(err, undefinedTable) {
 			return s.explain(err)
 		}
 		delete(left.files, name)
+		delete(left.unsureFiles, name)
 		return nil
 	})
 }

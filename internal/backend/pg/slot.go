@@ -63,15 +63,17 @@ func (s *slot) Get(ctx context.Context) (backend.Stored, error) {
 	return backend.Stored{Data: data, Version: backend.VersionOf(data)}, nil
 }
 
+// Put also succeeds if the row holds the new state already, as it may after a lost answer.
 func (s *slot) Put(ctx context.Context, write backend.Write) (backend.Version, error) {
-	statement := "UPDATE " + s.states + " AS s SET data = $2 WHERE name = $1 AND " + rowVersion + " = $3"
+	statement := "UPDATE " + s.states + " AS s SET data = $2 WHERE name = $1 AND " + rowVersion + " IN ($3, $4)"
 	if write.Replaces == "" {
 		statement = "INSERT INTO " + s.states + " AS s (name, data) VALUES ($1, $2)" +
-			" ON CONFLICT (name) DO UPDATE SET data = $2 WHERE " + rowVersion + " = $3"
+			" ON CONFLICT (name) DO UPDATE SET data = $2 WHERE " + rowVersion + " IN ($3, $4)"
 	}
 	written := backend.VersionOf(write.Data)
 	err := s.write(ctx, func(db querier, left *contents) error {
-		result, err := db.Exec(ctx, statement, s.workspace, string(write.Data), string(write.Replaces))
+		left.sentVersion = written
+		result, err := db.Exec(ctx, statement, s.workspace, string(write.Data), string(write.Replaces), string(written))
 		if isDenied(err) {
 			return fmt.Errorf("%w: %w", backend.ErrDenied, err)
 		}

@@ -1,0 +1,56 @@
+package store
+
+import (
+	"sync"
+	"time"
+)
+
+// signal wakes one goroutine, and never blocks whoever raises it.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// turn is a mutex that is held across requests. Unlike sync.Mutex, it lets a test's fake clock run meanwhile.
+type turn chan struct{}
+
+func (t turn) take() { t <- struct{}{} }
+func (t turn) give() { <-t }
+
+// background is goroutines that are told to end together.
+type background struct {
+	sync.WaitGroup
+	done chan struct{}
+}
+
+func newBackground() *background { return &background{done: make(chan struct{})} }
+
+// await waits for the signal, and reports false if the end comes first.
+func (b *background) await(s signal) bool {
+	select {
+	case <-s:
+		return true
+	case <-b.done:
+		return false
+	}
+}
+
+// rest waits for a while, and reports false if the end comes first.
+func (b *background) rest(pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-b.done:
+		return false
+	}
+}
+
+// end tells the goroutines to end, and waits for them.
+func (b *background) end() {
+	close(b.done)
+	b.Wait()
+}
