@@ -112,7 +112,7 @@ func (c *client) ReadData(ctx context.Context, typeName string, config, meta cty
 		TypeName: typeName, Config: k.encodeObject(config), ProviderMeta: k.encodeMeta(meta),
 		ClientCapabilities: ourCapabilities(),
 	}, &answer)
-	value := k.decodeObject(answer.State)
+	value := k.decodeAsGiven(answer.State) // expressions see a null block as null, as in Terraform and OpenTofu
 	return value, k.diags
 }
 
