@@ -253,12 +253,12 @@ func TestAnotherMachineFinishesAFailedLastWrite(t *testing.T) {
 
 func (m *machine) failsLastWrite(run *Recorder, want string) {
 	m.Helper()
-	m.remote.denied = "write state"
+	m.remote.deny("write state")
 	if err := run.Finish(m.Context(), func() {}); err == nil || !strings.Contains(err.Error(), want) {
 		m.Fatalf("got %v, want %q", err, want)
 	}
 	_ = run.session.Close(m.Context()) // its lock may have been forced
-	m.remote.denied = ""
+	m.remote.deny("")
 }
 
 func TestRunThatWasTakenInPromisesNothingOfOtherMachines(t *testing.T) {

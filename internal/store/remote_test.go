@@ -56,6 +56,13 @@ func (r *remote) stall(ctx context.Context, operation string) error {
 	return ctx.Err()
 }
 
+// deny sets the operations that are not allowed, which a run's background work may be trying.
+func (r *remote) deny(operations string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.denied = operations
+}
+
 // allow fails if the operation is denied for a name that begins so.
 func (r *remote) allow(operation, name string) error {
 	for rule := range strings.SplitSeq(r.denied, ", ") {
@@ -167,18 +174,22 @@ func (s remoteSideFiles) Put(ctx context.Context, name string, data []byte) erro
 	if err := s.stall(ctx, "put "+name); err != nil {
 		return err
 	}
-	if err := s.allow("put", name); err != nil {
-		return err
-	}
-	return s.request(func() error { s.files[name] = data; return nil })
+	return s.change("put", name, func() { s.files[name] = data })
 }
 
 func (s remoteSideFiles) Delete(ctx context.Context, name string) error {
 	if err := s.stall(ctx, "delete "+name); err != nil {
 		return err
 	}
-	if err := s.allow("delete", name); err != nil {
+	return s.change("delete", name, func() { delete(s.files, name) })
+}
+
+func (s remoteSideFiles) change(operation, name string, work func()) error {
+	return s.request(func() error {
+		err := s.allow(operation, name)
+		if err == nil {
+			work()
+		}
 		return err
-	}
-	return s.request(func() error { delete(s.files, name); return nil })
+	})
 }

@@ -89,7 +89,7 @@ func TestNoVersionMakesRoomForOneThatIsNotStored(t *testing.T) {
 	m.keep = "2"
 	m.write(set("a", "1"))
 	m.write(set("a", "2"))
-	m.remote.denied = "put history/0"
+	m.remote.deny("put history/0")
 	m.write(set("a", "3"))
 	source, err := m.store().History()
 	m.must(err)

@@ -124,16 +124,16 @@ func TestJournalInTheWorkingDirectoryIsStillFound(t *testing.T) {
 func TestNarrowCredentials(t *testing.T) {
 	t.Run("no delete", func(t *testing.T) {
 		m := crashed(t, set("new", "2"))
-		m.remote.denied = "delete"
+		m.remote.deny("delete")
 		newMachine(t, m.remote).write(set("new", ""))
 		newMachine(t, m.remote).sees("old=1")
 		m.sees("old=1")
-		m.remote.denied = ""
+		m.remote.deny("")
 		m.recovers(Access{}, "old=1")
 	})
 	t.Run("only the state can be written", func(t *testing.T) {
 		m := crashed(t, set("new", "2"))
-		m.remote.denied = "put, delete"
+		m.remote.deny("put, delete")
 		newMachine(t, m.remote).write(set("new", ""))
 		writes := m.remote.writes
 		newMachine(t, m.remote).sees("old=1")
@@ -143,7 +143,7 @@ func TestNarrowCredentials(t *testing.T) {
 	})
 	t.Run("nothing beside the state can be read", func(t *testing.T) {
 		m := crashed(t, set("new", "2"))
-		m.remote.denied = "get, put, delete"
+		m.remote.deny("get, put, delete")
 		there := newMachine(t, m.remote)
 		if _, err := there.store().Read(t.Context()); err != nil || there.told != "" {
 			t.Errorf("a read gave %v, and told:\n%s", err, there.told)
@@ -155,12 +155,12 @@ func TestNarrowCredentials(t *testing.T) {
 	})
 	t.Run("a plan from a recovery that could not be saved", func(t *testing.T) {
 		m := crashed(t, set("new", "2"))
-		m.remote.denied = "write, put, delete"
+		m.remote.deny("write, put, delete")
 		planner, err := newMachine(t, m.remote).store().Open(t.Context(), Access{})
 		m.must(err)
 		planned := planner.Stamp()
 		m.must(planner.Close(t.Context()))
-		m.remote.denied = ""
+		m.remote.deny("")
 		applier, err := newMachine(t, m.remote).store().Open(t.Context(), Access{})
 		m.must(err)
 		if listing(planner.State()) != "new=2 old=1" || !applier.Matches(planned) {
@@ -206,7 +206,7 @@ func TestNoChangeStartsOnceTheLockIsForced(t *testing.T) {
 func TestSnapshotsDoNotFloodABucket(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMachine(t, newRemote())
-		m.remote.denied = "put"
+		m.remote.deny("put")
 		run := m.begin()
 		for i := range 110 {
 			m.must(run.Record(0, set("new", strings.Repeat("1", i+1))))
@@ -223,7 +223,7 @@ func TestSnapshotsDoNotFloodABucket(t *testing.T) {
 func TestPurge(t *testing.T) {
 	for _, denied := range []string{"", "delete"} {
 		m := newMachine(t, newRemote())
-		m.remote.denied = denied
+		m.remote.deny(denied)
 		count := func() int {
 			source, err := m.store().History()
 			m.must(err)
