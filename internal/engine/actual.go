@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -78,15 +79,20 @@ func (a *Actual) Read(ctx context.Context, meta cty.Value, sensitive []cty.Path)
 		cause := fmt.Errorf("the answer for a %s is neither a value nor null", a.Type)
 		return ProtocolError(a.Provider, "Provider read no object", cause)
 	}
-	if now.Identity == cty.NilVal || now.Identity.IsNull() {
+	if !now.Value.IsWhollyKnown() {
+		return ProtocolError(a.Provider, "Provider left values unknown", errors.New("every value must be known after a read"))
+	}
+	hasIdentity := now.Identity != cty.NilVal && !now.Identity.IsNull() && now.Identity.IsWhollyKnown()
+	if !hasIdentity && !now.Value.IsNull() {
 		now.Identity = a.Identity
 	}
-	if parts.Equal(now.Value, a.Value) && a.Marked != cty.NilVal {
+	// Numbers that are equal may differ in precision, which arithmetic shows.
+	if parts.Alike(now.Value, a.Value) && a.Marked != cty.NilVal {
 		now.Value = a.Value // so that only one copy stays in memory
 		a.thinned = false
 	} else {
 		a.thinned = lacksPartOf(now.Value, a.Value)
-		now.Value = propose.WithoutWriteOnly(a.Schema.Block, cty.UnknownAsNull(now.Value))
+		now.Value = propose.WithoutWriteOnly(a.Schema.Block, now.Value)
 		a.Marked = Marked(a.Schema, now.Value, sensitive)
 	}
 	a.Object = now
@@ -111,6 +117,12 @@ func (a *Actual) Import(ctx context.Context, at addr.Instance, id string, identi
 	objects, diags := a.Process.Import(ctx, a.Type, id, identity)
 	if diags.HasErrors() {
 		return diags
+	}
+	for _, other := range objects {
+		if other.Type != a.Type {
+			diags = diags.Extend(diag.Warnf(diag.Nowhere(), "Import finds an object of another type",
+				"With %s, the provider finds a %s. That is not imported; give it a block and an import of its own.", at, other.Type))
+		}
 	}
 	objects = slices.DeleteFunc(objects, func(o provider.Imported) bool { return o.Type != a.Type })
 	if len(objects) > 1 {

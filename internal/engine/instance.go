@@ -195,7 +195,7 @@ func (i *Instance) Replan(prior provider.Object, config cty.Value, private []byt
 	}
 	request := provider.PlanRequest{
 		Type: i.Addr.Type, Prior: prior, Config: config, Meta: i.pass.Meta(i.Resource), PlannedPrivate: private,
-		Proposed: propose.WithoutWriteOnly(block, propose.New(block, prior.Value, config)),
+		Proposed: propose.New(block, prior.Value, config),
 	}
 	var planned provider.Planned
 	diags := i.pass.Ask(questionOf(request), i.Reading(), func() (diags hcl.Diagnostics) {
@@ -209,6 +209,9 @@ func (i *Instance) Replan(prior provider.Object, config cty.Value, private []byt
 	if planned.Value == cty.NilVal || planned.Value.IsNull() || !planned.Value.IsKnown() {
 		cause := fmt.Errorf("%s is configured, but its plan has no value", i.Addr)
 		return planned, i.ReportProtocolError("Provider planned no object", cause)
+	}
+	if err := propose.CheckReplace(prior.Value, planned.Value, planned.RequiresReplace); err != nil {
+		return planned, i.ReportProtocolError("Provider asks for a replacement without a cause", err)
 	}
 	switch {
 	case !planned.Legacy:

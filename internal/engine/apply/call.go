@@ -59,7 +59,7 @@ func (c *call) recordIntent() bool {
 	return true
 }
 
-// perform makes the call. If no answer comes, the value is cty.NilVal, and the intent stays open.
+// perform makes the call. If no usable answer comes, the value is cty.NilVal, and the intent stays open.
 func (c *call) perform() (provider.Applied, bool) {
 	if c.stateOnly {
 		return provider.Applied{Object: c.request.Planned}, true
@@ -69,10 +69,11 @@ func (c *call) perform() (provider.Applied, bool) {
 		diags = c.explain(diags)
 	}
 	ok := c.report(diags)
-	if applied.Value == cty.NilVal && !ok && !c.process.Lost() { // the provider itself has refused
+	switch {
+	case applied.Value == cty.NilVal && !ok && !c.process.Lost(): // the provider itself has refused
 		applied.Value = cty.NullVal(c.request.Prior.Type())
-	} else if applied.Value == cty.NilVal {
-		return applied, c.reportUnknownOutcome()
+	case applied.Value == cty.NilVal || !applied.Value.IsKnown():
+		return provider.Applied{}, c.reportUnknownOutcome()
 	}
 	return applied, ok
 }

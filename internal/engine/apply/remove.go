@@ -12,6 +12,7 @@ import (
 	"loam/internal/engine"
 	"loam/internal/engine/change"
 	"loam/internal/engine/event"
+	"loam/internal/engine/propose"
 	"loam/internal/lang/config"
 	"loam/internal/mark"
 	"loam/internal/provider"
@@ -53,6 +54,12 @@ func (a *applier) remove(c *change.Resource) bool {
 			return a.Report(diag.About(at, engine.RedactDiagnostics(diags, c.Before)))
 		},
 	}
+	if c.Action == change.CreateThenDelete {
+		ok = planDeposed(&call, old)
+	}
+	if !ok {
+		return false
+	}
 	ok = call.recordIntent()
 	if !ok {
 		return false
@@ -72,6 +79,18 @@ func (a *applier) remove(c *change.Resource) bool {
 	return a.runActions(c, config.AfterDestroy, c.Before)
 }
 
+// planDeposed asks the provider to plan the delete of a replacement's old object, and puts the private data of that
+// into the request. The change's own private data belongs to the new object.
+func planDeposed(call *call, old *state.Object) bool {
+	request := &call.request
+	planned, diags := call.process.Plan(call.ctx, provider.PlanRequest{
+		Type: request.Type, Proposed: request.Planned.Value, Config: request.Config, Meta: request.Meta,
+		Prior: provider.Object{Value: request.Prior, Private: old.Private, Identity: request.Planned.Identity},
+	})
+	request.Planned.Private = planned.Private
+	return call.report(diags)
+}
+
 // delete makes the call. Only a plain success takes the object out of the state.
 func (a *applier) delete(call *call, c *change.Resource, old *state.Object) bool {
 	applied, ok := call.perform()
@@ -86,7 +105,8 @@ func (a *applier) delete(call *call, c *change.Resource, old *state.Object) bool
 	}
 	var edits []state.Edit
 	if s := a.plan.Schemas[c.SchemaRef()]; s != nil && !applied.Value.IsNull() {
-		applied.Value = engine.Marked(s, cty.UnknownAsNull(applied.Value), old.Sensitive)
+		applied.Value = propose.WithoutWriteOnly(s.Block, cty.UnknownAsNull(applied.Value))
+		applied.Value = engine.Marked(s, applied.Value, old.Sensitive)
 		applied.Identity = c.BeforeIdentity
 		if left, err := engine.Encode(s, applied.Object, *old); err == nil { // else the old record stands
 			edits = append(edits, state.Edit{Addr: call.at, Object: left})

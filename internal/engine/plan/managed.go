@@ -107,7 +107,6 @@ func (p *Planner) decide(i *engine.Instance, c *change.Resource, now *engine.Act
 	var planned provider.Planned
 	switch {
 	case now.Record == nil:
-		c.BeforeIdentity = cty.NilVal // a refresh may return that of an object which is gone
 	case now.Record.Tainted:
 		c.Action, c.Reason = change.DeleteThenCreate, change.ReplaceTainted
 	default:

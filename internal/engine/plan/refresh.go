@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
@@ -150,7 +151,11 @@ func (p *Planner) load(obj *storedObject, meta cty.Value) (diags hcl.Diagnostics
 			"The provider makes nothing of what the state holds for %s. "+
 				"Restore its attributes, or forget it with loam state rm and import it again.", obj.addr)
 	}
-	obj.Value = cty.UnknownAsNull(obj.Value)
+	if !obj.Value.IsWhollyKnown() {
+		cause := errors.New("every value of a stored object must be known")
+		return engine.ProtocolError(obj.Provider, "Provider left values unknown", cause)
+	}
+	obj.Value = propose.WithoutWriteOnly(obj.Schema.Block, obj.Value)
 	upgraded := obj.Value
 	before := engine.Marked(obj.Schema, upgraded, old.Sensitive)
 	p.RegisterSecrets(before)

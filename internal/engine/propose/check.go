@@ -89,12 +89,30 @@ func checkNested(n *schema.Nested, prior, config, planned cty.Value, path cty.Pa
 	return nil
 }
 
+// CheckReplace checks the paths that are said to force a replacement. Of one that neither value has, there is no
+// telling whether it changes, and an update in place might be just what the provider cannot do.
+func CheckReplace(prior, planned cty.Value, paths []cty.Path) error {
+	if prior.IsNull() {
+		return nil
+	}
+	for _, path := range paths {
+		_, before := find(prior, path)
+		_, after := find(planned, path)
+		if !before && !after {
+			return breach(path, "is said to force a replacement, and is neither in the object nor in its plan")
+		}
+	}
+	return nil
+}
+
 // CheckKept checks a later value against a planned one: whatever the plan knew must not change.
 func CheckKept(planned, actual cty.Value) error { return checkKept(planned, actual, nil) }
 
 func checkKept(planned, actual cty.Value, path cty.Path) error {
 	switch ty := planned.Type(); {
 	case !planned.IsKnown() || planned.IsNull() && actual.IsNull():
+		return nil
+	case holdsNoObjects(planned) && holdsNoObjects(actual):
 		return nil
 	case !actual.IsKnown():
 		return breach(path, "was known and is now unknown")

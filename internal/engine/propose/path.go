@@ -31,6 +31,11 @@ func keyOf(step cty.PathStep) cty.Value {
 
 // At is the value at a path, or null if there is none. A path into a set stands for the whole set.
 func At(v cty.Value, path cty.Path) cty.Value {
+	v, _ = find(v, path)
+	return v
+}
+
+func find(v cty.Value, path cty.Path) (_ cty.Value, found bool) {
 	for _, step := range path {
 		if v.Type().IsSetType() {
 			break
@@ -38,8 +43,8 @@ func At(v cty.Value, path cty.Path) cty.Value {
 		var diags hcl.Diagnostics
 		v, diags = hcl.Index(v, keyOf(step), nil)
 		if diags.HasErrors() {
-			return cty.NullVal(cty.DynamicPseudoType)
+			return cty.NullVal(cty.DynamicPseudoType), false
 		}
 	}
-	return v
+	return v, true
 }

@@ -39,6 +39,13 @@ func IsBlank(v cty.Value) bool {
 
 func present(v cty.Value) bool { return v.IsKnown() && !v.IsNull() }
 
+// holdsNoObjects reports whether a value is a collection of objects, such as nested blocks, that is null or empty.
+// Providers give either for the other.
+func holdsNoObjects(v cty.Value) bool {
+	ty := v.Type()
+	return ty.IsCollectionType() && ty.ElementType().IsObjectType() && v.IsKnown() && IsBlank(v)
+}
+
 // member is an attribute of an object that may be null or unknown.
 func member(object cty.Value, name string, ty cty.Type) cty.Value {
 	if !present(object) || !object.Type().IsObjectType() || !object.Type().HasAttribute(name) {
@@ -196,7 +203,10 @@ func couldGive(block *schema.Block, config, prior cty.Value) bool {
 	}
 	for name, n := range block.Blocks {
 		configured, old := config.GetAttr(name), prior.GetAttr(name)
-		if !parts.Equal(configured, old) && !nestedCouldGive(n, configured, old) {
+		if parts.Equal(configured, old) || holdsNoObjects(configured) && holdsNoObjects(old) {
+			continue
+		}
+		if !nestedCouldGive(n, configured, old) {
 			return false
 		}
 	}

@@ -208,8 +208,8 @@ func (k *call) encodeObject(v cty.Value) *wire.DynamicValue {
 	return m
 }
 
-// decodeAsGiven decodes a value of the call's type. Most answers repeat what was sent, and need no decoding.
-func (k *call) decodeAsGiven(m *wire.DynamicValue) cty.Value {
+// decodeObject decodes a value of the call's type. Most answers repeat what was sent, and need no decoding.
+func (k *call) decodeObject(m *wire.DynamicValue) cty.Value {
 	ty := k.schema.Block.Type()
 	for _, sent := range k.sent {
 		if len(sent.encoded) > 0 && bytes.Equal(sent.encoded, m.GetMsgpack()) && sent.value.Type().Equals(ty) {
@@ -217,15 +217,6 @@ func (k *call) decodeAsGiven(m *wire.DynamicValue) cty.Value {
 		}
 	}
 	return k.decode(m, ty)
-}
-
-// decodeObject is decodeAsGiven, but makes null blocks empty, since they would read as a change.
-func (k *call) decodeObject(m *wire.DynamicValue) cty.Value {
-	v := k.decodeAsGiven(m)
-	if v == cty.NilVal {
-		return v
-	}
-	return k.schema.Block.Normalize(v)
 }
 
 func (k *call) encodeIdentity(v cty.Value) *wire.ResourceIdentityData {

@@ -112,7 +112,7 @@ func (c *client) ReadData(ctx context.Context, typeName string, config, meta cty
 		TypeName: typeName, Config: k.encodeObject(config), ProviderMeta: k.encodeMeta(meta),
 		ClientCapabilities: ourCapabilities(),
 	}, &answer)
-	value := k.decodeAsGiven(answer.State) // expressions see a null block as null, as in Terraform and OpenTofu
+	value := k.decodeObject(answer.State)
 	return value, k.diags
 }
 
@@ -200,7 +200,7 @@ func (c *client) List(ctx context.Context, req provider.ListRequest, found func(
 		}
 		result := provider.Listed{DisplayName: event.DisplayName, Identity: listed.decodeIdentity(event.Identity)}
 		if req.IncludeResource && event.ResourceObject != nil {
-			result.Value = listed.decodeObject(event.ResourceObject)
+			result.Value = listed.schema.Block.Normalize(listed.decodeObject(event.ResourceObject))
 		}
 		if listed.failed() {
 			return false

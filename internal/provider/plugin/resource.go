@@ -115,6 +115,7 @@ func (c *client) Read(
 		return current, k.diags
 	}
 	object := k.object(answer.NewState, answer.Private, answer.NewIdentity)
+	object.Value = k.schema.Block.Normalize(object.Value)
 	return object, k.diags
 }
 

@@ -6,8 +6,11 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Normalize gives every kind of nested block that is null in v, at any depth, the value that a configuration has
-// when none is written. Providers often return null there, which would read as a change. v has no marks.
+// Normalize gives the nested blocks that are null in v, at any depth, the value that a configuration has when none is
+// written. Providers often return null there, which would read as a change. v has no marks, and may be cty.NilVal.
+//
+// Expressions can tell null from empty, so this is done just where Terraform and OpenTofu do it: to a managed object
+// that has been read, and not to a map of blocks or inside one.
 func (b *Block) Normalize(v cty.Value) cty.Value {
 	v, _ = b.normalize(v)
 	return v
@@ -37,6 +40,8 @@ func (b *Block) normalize(v cty.Value) (_ cty.Value, changed bool) {
 
 func (n *Nested) normalize(v cty.Value) (_ cty.Value, changed bool) {
 	switch {
+	case n.Nesting == Map:
+		return v, false
 	case v.IsNull() && n.Nesting != Single:
 		return n.Empty(), true
 	case n.Nesting == Single || n.Nesting == Group:
@@ -44,10 +49,10 @@ func (n *Nested) normalize(v cty.Value) (_ cty.Value, changed bool) {
 	case len(n.Block.Blocks) == 0 || !v.IsKnown() || !v.CanIterateElements():
 		return v, false
 	}
-	var keys, elements []cty.Value
-	for key, element := range v.Elements() {
+	var elements []cty.Value
+	for _, element := range v.Elements() {
 		element, mended := n.Block.normalize(element)
-		keys, elements, changed = append(keys, key), append(elements, element), changed || mended
+		elements, changed = append(elements, element), changed || mended
 	}
 	ty := v.Type()
 	switch {
@@ -59,17 +64,8 @@ func (n *Nested) normalize(v cty.Value) (_ cty.Value, changed bool) {
 		return cty.ListVal(elements), true
 	case ty.IsSetType() && cty.CanSetVal(elements):
 		return cty.SetVal(elements), true
-	case ty.IsListType() || ty.IsSetType():
-		return v, false
 	}
-	named := make(map[string]cty.Value, len(keys))
-	for i, key := range keys {
-		named[key.AsString()] = elements[i]
-	}
-	if ty.IsMapType() && cty.CanMapVal(named) {
-		return cty.MapVal(named), true
-	}
-	return cty.ObjectVal(named), true
+	return v, false
 }
 
 // Prune removes from a stored value the attributes that its type no longer has, at any depth.

@@ -27,6 +27,9 @@
 // With MODERN_NEXT set, modern speaks protocol 6.11: a modern_thing with no disk block gets one of size 8, each plan has
 // private data, and a plan that is handed that data back logs "replanned with DATA".
 //
+// With MODERN_ODD set, modern uses no SDK. Its modern_thing has name, password, the computed ratio and disk blocks, and
+// its answers have the quirk that the variable names: none, leak, missing-path, unknown-upgrade, unknown-read or unknown-apply.
+//
 // legacy, on SDKv2 and protocol 5, has:
 //
 //	provider                 region: required unless LEGACY_REGION is set
@@ -64,6 +67,10 @@ func main() {
 	}
 	cloud := &cloud{}
 	newModern := func() provider.Provider { return modern{cloud} }
+	if os.Getenv("MODERN_ODD") != "" {
+		serveOdd(cloud)
+		return
+	}
 	if speaksNextProtocol() {
 		serveNextProtocol(cloud)
 		return
