@@ -49,6 +49,16 @@ func (b *background) rest(pause time.Duration) bool {
 	}
 }
 
+// ended reports whether the goroutines have been told to end.
+func (b *background) ended() bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // end tells the goroutines to end, and waits for them.
 func (b *background) end() {
 	close(b.done)

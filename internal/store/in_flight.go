@@ -173,9 +173,8 @@ func (s *Session) keepInFlightOf(ctx context.Context, left *leftJournal) error {
 	}
 	isCreate := func(intent journal.Intent) bool { return intent.Operation == journal.Create }
 	nothingNew := !left.receipt && !slices.ContainsFunc(left.InFlight, isCreate)
-	behind := left.receipt && left.Saved > left.Edits // a later copy of it has been recovered
 	foreign := s.store.places.realLocation(left.Location) != s.store.Identity() && left.Base.Lineage != s.current.Lineage
-	if nothingNew || behind || foreign {
+	if nothingNew || left.overtaken() || foreign {
 		return nil
 	}
 	return s.store.inFlight.keep(ctx, InFlight{Run: left.Run, Who: left.Who, Started: left.Started.UTC()}, left.InFlight)

@@ -51,6 +51,9 @@ func (j *leftJournal) describe() string {
 // spent reports whether nothing in the journal is left to recover.
 func (j *leftJournal) spent() bool { return j.Base == nil || j.receipt && j.Saved >= j.Edits }
 
+// overtaken reports whether more of the run is accounted for than this copy of its journal holds.
+func (j *leftJournal) overtaken() bool { return j.receipt && j.Saved > j.Edits }
+
 func vouched(journals []*leftJournal, digest string) bool {
 	return slices.ContainsFunc(journals, func(j *leftJournal) bool { return j.Vouches(digest) })
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,9 +137,12 @@ type UnlockError struct {
 }
 
 func (e *UnlockError) Error() string {
-	_, theirs := errors.AsType[*backend.LockedError](e.err)
-	if theirs || errors.Is(e.err, backend.ErrNotLocked) {
-		return fmt.Sprintf("this run's lock was forced away while it ran, and now %s", e.err)
+	const gone = "this run's lock was forced away while it ran, or the answer to its release was lost"
+	if locked, theirs := errors.AsType[*backend.LockedError](e.err); theirs {
+		return fmt.Sprintf("%s. Now %s has the lock, so leave it alone", gone, cmp.Or(locked.Holder.Who, "another run"))
+	}
+	if errors.Is(e.err, backend.ErrNotLocked) {
+		return fmt.Sprintf("%s. Now %s", gone, e.err)
 	}
 	return fmt.Sprintf("free the lock of the state: %s\n"+
 		"The next command on this machine takes it over; elsewhere, run: loam force-unlock %s", e.err, e.id)

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -39,6 +41,42 @@ func TestUnansweredRequestCostsNeitherTheStateNorTheLock(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestUnansweredListingFreesTheLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMachine(t, newRemote())
+		m.remote.stalled = "list journal/"
+		_, err := m.store().Open(t.Context(), Access{})
+		if !errors.Is(err, context.DeadlineExceeded) || m.remote.lock != nil {
+			t.Errorf("got %v, and the lock is %v", err, m.remote.lock)
+		}
+	})
+}
+
+func TestPartThatArrivesAfterItsRunHasEndedMeansNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		here := newMachine(t, newRemote())
+		here.write(set("a", "1"))
+		here.remote.stalled = "put journal/"
+		run := here.begin(set("a", "2"))
+		ticket, err := run.Intend(journal.Intent{Addr: named("b"), Operation: journal.Create})
+		here.must(err)
+		time.Sleep(time.Second)
+		here.must(run.Record(ticket, set("b", "3")))
+		here.must(run.Finish(t.Context(), func() {}))
+		here.must(run.session.Close(t.Context()))
+		for name, data := range here.remote.onTheWay.Range {
+			here.remote.files[name.(string)] = data.([]byte)
+		}
+		here.writeAsOtherEngine(set("a", ""))
+
+		there := newMachine(t, here.remote)
+		there.recovers(Access{}, "b=3")
+		if there.told != "" {
+			t.Errorf("told:\n%s", there.told)
+		}
+	})
 }
 
 func TestShortRunSharesItsJournalWhileItsWriteIsSlow(t *testing.T) {

@@ -45,13 +45,13 @@ func (r receipts) encode(edits int) ([]byte, error) {
 }
 
 // leave writes a receipt where most machines see it. Without one, a merge still revives nothing unasked.
-func (r receipts) leave(ctx context.Context, left *leftJournal) {
-	data, err := r.encode(left.Edits)
+func (r receipts) leave(ctx context.Context, run string, edits int) {
+	data, err := r.encode(edits)
 	if err != nil {
 		return
 	}
 	for _, sideFiles := range r.places.forSideFiles() {
-		err := sideFiles.Put(context.WithoutCancel(ctx), receiptPrefix+left.Run, data)
+		err := sideFiles.Put(context.WithoutCancel(ctx), receiptPrefix+run, data)
 		if err == nil {
 			return
 		}

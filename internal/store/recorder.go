@@ -284,6 +284,9 @@ func (r *Recorder) retireJournal(ctx context.Context) {
 	if err := r.journal.broken(); err != nil {
 		store.WarnDenied("This run kept no journal on this machine", err)
 	}
+	if r.sharer != nil && r.sharer.late { // a part that arrives after its deletion would pass for a dead run's
+		store.receipts.leave(ctx, r.journal.header.Run, r.edits)
+	}
 	if r.sharer != nil {
 		if err := r.sharer.copy.retire(ctx, &r.session.tidying); err != nil {
 			store.WarnDenied("A spent journal stays on the backend, and the next command here removes it", err)

@@ -131,7 +131,7 @@ func (s *Session) retire(ctx context.Context, left *leftJournal) {
 	}
 	err := s.keepInFlightOf(ctx, left)
 	if !left.spent() {
-		s.store.receipts.leave(ctx, left)
+		s.store.receipts.leave(ctx, left.Run, left.Edits)
 	}
 	if err != nil {
 		s.store.WarnDenied("Later plans may not name the objects that were in flight", err)
@@ -164,7 +164,7 @@ func (s *Session) sweep(ctx context.Context) {
 
 // report says what a dead run had done, and names what it left in doubt.
 func (s *Store) report(left *leftJournal, saved bool) {
-	if left.Base == nil || left.reported {
+	if left.Base == nil || left.reported || left.overtaken() {
 		return
 	}
 	left.reported = true

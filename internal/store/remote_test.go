@@ -26,6 +26,7 @@ type remote struct {
 	noLock     bool
 	denied     string        // the operations that are not allowed, such as "delete journal/, put state"
 	stalled    string        // the operation that gets no answer, such as "put journal/"
+	onTheWay   sync.Map      // the files whose upload got no answer
 	age        time.Duration // of every file
 	writes     int
 	written    time.Time     // when the state last was
@@ -148,7 +149,10 @@ func (r *remote) Unlock(_ context.Context, id string) error {
 
 type remoteSideFiles struct{ *remote }
 
-func (s remoteSideFiles) List(_ context.Context, prefix string) (names []string, err error) {
+func (s remoteSideFiles) List(ctx context.Context, prefix string) (names []string, err error) {
+	if err := s.stall(ctx, "list "+prefix); err != nil {
+		return nil, err
+	}
 	err = s.request(func() error {
 		names = slices.DeleteFunc(slices.Sorted(maps.Keys(s.files)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 		return nil
@@ -172,6 +176,7 @@ func (s remoteSideFiles) Get(ctx context.Context, name string) (data []byte, err
 
 func (s remoteSideFiles) Put(ctx context.Context, name string, data []byte) error {
 	if err := s.stall(ctx, "put "+name); err != nil {
+		s.onTheWay.Store(name, data)
 		return err
 	}
 	return s.change("put", name, func() { s.files[name] = data })

@@ -28,6 +28,7 @@ type sharer struct {
 	uploading turn
 	copy      remoteCopy // the files that may exist, since an upload that failed may have arrived
 	uploaded  int        // parts
+	late      bool       // an upload has failed or been slow, so some try of it may still be on its way
 	sending   int        // how many bytes of frames the next part has, once it has been tried
 }
 
@@ -148,9 +149,11 @@ func (s *sharer) uploadParts(ctx context.Context) error {
 		// A part is tried again with the same bytes, since the failed upload may yet arrive and replace it.
 		s.sending = cmp.Or(s.sending, len(frames))
 		name := s.copy.partName(s.uploaded)
+		start := time.Now()
 		err := s.copy.sideFiles.Put(ctx, name, append([]byte(journal.Magic), frames[:s.sending]...))
-		if len(s.copy.parts) == s.uploaded && !errors.Is(err, backend.ErrDenied) {
-			s.copy.parts = append(s.copy.parts, name)
+		if !errors.Is(err, backend.ErrDenied) {
+			s.copy.parts = append(s.copy.parts[:s.uploaded], name)
+			s.late = s.late || err != nil || time.Since(start) > writePatience
 		}
 		if err != nil {
 			return err
@@ -177,7 +180,9 @@ func (r *Recorder) keepSharing(ctx context.Context) {
 		if err == nil {
 			continue
 		}
-		store.WarnDenied("The journal cannot reach the backend, so snapshots of the state stand in for it", err)
+		if !r.storing.ended() { // the last write speaks for itself
+			store.WarnDenied("The journal cannot reach the backend, so snapshots of the state stand in for it", err)
+		}
 		if errors.Is(err, backend.ErrDenied) {
 			return
 		}

@@ -130,6 +130,18 @@ func TestAzurite(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a release whose answer is lost", func(t *testing.T) {
+		repeating := transport(func(r *http.Request) (*http.Response, error) {
+			if slices.Contains(r.Header["x-ms-lease-action"], "release") { //nolint:staticcheck // the SDK writes its headers in lower case
+				bt.Must(toAzurite(r)).Body.Close()
+			}
+			return toAzurite(r)
+		})
+		config := configure(t, place(t)().(*Backend).config.Container, "")
+		s := bt.Must(bt.Must(open(t.Context(), config, repeating)).Slot(t.Context(), "default"))
+		bt.Must(0, s.Unlock(t.Context(), bt.Must(s.Lock(t.Context(), backend.NewLockInfo("apply")))))
+		bt.Must(s.Lock(t.Context(), backend.NewLockInfo("plan")))
+	})
 	t.Run("a lease whose taker died before describing it", func(t *testing.T) {
 		s, id := bt.Must(place(t)().Slot(t.Context(), "default")).(*slot), backend.NewLockInfo("plan").ID
 		bt.Must(s.Put(t.Context(), backend.Write{Data: []byte("one")}))

@@ -153,5 +153,8 @@ func (s *slot) release(ctx context.Context, id string, metadata map[string]*stri
 		return err
 	}
 	_, err = leases.ReleaseLease(ctx, nil)
+	if bloberror.HasCode(err, bloberror.LeaseIDMismatchWithLeaseOperation, bloberror.LeaseNotPresentWithLeaseOperation) {
+		return nil // it was ours a moment ago, so the answer to an earlier try was lost
+	}
 	return err
 }

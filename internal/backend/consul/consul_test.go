@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -119,6 +122,28 @@ func TestConsul(t *testing.T) {
 				t.Errorf("denial %d is %v", i, err)
 			}
 		}
+	})
+
+	t.Run("a lock is taken again though the answer is lost", func(t *testing.T) {
+		var losing atomic.Bool
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
+		proxy.ModifyResponse = func(r *http.Response) error {
+			if r.Request.URL.Path == "/v1/txn" && r.StatusCode == http.StatusOK && losing.Swap(false) {
+				r.StatusCode = http.StatusBadGateway
+			}
+			return nil
+		}
+		server := httptest.NewServer(proxy)
+		defer server.Close()
+		s := slotOf(t, "path = \"lossy\"\naddress = %q", server.URL)
+		id := backendtest.Must(s.Lock(t.Context(), backend.NewLockInfo("apply")))
+		lapse(t, s)
+		losing.Store(true)
+		if err := s.Held(t.Context()); err != nil || losing.Load() {
+			t.Errorf("got %v, and an answer was lost: %t", err, !losing.Load())
+		}
+		put(t, s, backendtest.LargeState(1, 10))
+		backendtest.Must(0, s.Unlock(t.Context(), id))
 	})
 
 	t.Run("a lock that lapses", func(t *testing.T) {

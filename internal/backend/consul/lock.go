@@ -92,18 +92,30 @@ func (s *slot) acquire(ctx context.Context, held *hold, conditions ...operation)
 	if err != nil {
 		return err
 	}
-	left, err := s.agent.transact(ctx, append(conditions,
-		operation{Verb: "set", Key: s.infoKey(), Value: record},
-		operation{Verb: "lock", Key: s.lockKey(), Flags: lockFlags, Session: session},
-	)...)
+	key, err := s.lockWith(ctx, session, append(conditions, operation{Verb: "set", Key: s.infoKey(), Value: record}))
 	if err != nil {
 		s.agent.endSession(ctx, session)
 		return err
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	go s.keepRenewing(renewing, session)
-	held.info, held.key, held.stop, held.confirmed = info, left[len(left)-1], stop, asked
+	held.info, held.key, held.stop, held.confirmed = info, key, stop, asked
 	return nil
+}
+
+// lockWith takes the lock after the other operations, and returns its key.
+func (s *slot) lockWith(ctx context.Context, session string, operations []operation) (entry, error) {
+	lock := operation{Verb: "lock", Key: s.lockKey(), Flags: lockFlags, Session: session}
+	left, failure := s.agent.transact(ctx, append(operations, lock)...)
+	if failure == nil {
+		return left[len(left)-1], nil
+	}
+	// An earlier try, whose answer was lost, may have succeeded.
+	key, err := s.agent.read(ctx, s.lockKey())
+	if err != nil || key.Session != session {
+		return entry{}, failure
+	}
+	return key, nil
 }
 
 // keepRenewing keeps a session alive until ctx ends. Whether that has worked is for Held to find out.

@@ -172,7 +172,7 @@ func (s *slot) write(ctx context.Context, change func(db querier, left *contents
 	if !held.session.pooled {
 		// A change that succeeds on the lock's own connection was made under the lock.
 		err := change(held.session.conn, &held.left)
-		if err == nil || !held.session.conn.IsClosed() {
+		if err == nil || !held.session.conn.IsClosed() || ctx.Err() != nil {
 			return err
 		}
 	}

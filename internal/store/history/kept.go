@@ -23,9 +23,10 @@ const (
 	versionFormat envelope.Format = "loam-history 1"
 	indexFormat   envelope.Format = "loam-history-index 1"
 
-	folder    = "history/"
-	indexFile = folder + "index"
-	fileName  = folder + "%010d-%d" // a running number, then the serial
+	// Folder begins the names of the history's files.
+	Folder    = "history/"
+	indexFile = Folder + "index"
+	fileName  = Folder + "%010d-%d" // a running number, then the serial
 )
 
 // Kept is the history in a backend's side files. The versions' files are the truth; the index only saves reading them.
@@ -52,7 +53,7 @@ func (k Kept) catalog(ctx context.Context) (catalog, error) {
 		reading  sync.WaitGroup
 	)
 	reading.Go(func() { index, indexErr = k.SideFiles.Get(ctx, indexFile) })
-	names, err := k.SideFiles.List(ctx, folder)
+	names, err := k.SideFiles.List(ctx, Folder)
 	reading.Wait()
 	if err != nil {
 		return c, err
@@ -93,7 +94,7 @@ func (k Kept) parseIndex(index []byte) []Version {
 func numberOf(name string) int {
 	var number int
 	var serial uint64
-	_, err := fmt.Sscanf(name, folder+"%d-%d", &number, &serial)
+	_, err := fmt.Sscanf(name, Folder+"%d-%d", &number, &serial)
 	if err != nil || name != fmt.Sprintf(fileName, number, serial) {
 		return 0
 	}
