@@ -15,12 +15,6 @@ func (s signal) raise() {
 	}
 }
 
-// turn is a mutex that is held across requests. Unlike sync.Mutex, it lets a test's fake clock run meanwhile.
-type turn chan struct{}
-
-func (t turn) take() { t <- struct{}{} }
-func (t turn) give() { <-t }
-
 // background is goroutines that are told to end together.
 type background struct {
 	sync.WaitGroup

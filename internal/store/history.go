@@ -64,7 +64,7 @@ type pendingHistory struct {
 	found        history.Content // what the session began with
 	foundBy      history.Author  // the dead run that stored it, if one did
 	commit       func() string
-	trimEarlier  func() // returns once the trimming after the session's last version has ended
+	trimmed      chan struct{} // closed when the trimming after the session's last version has ended
 	meantToWrite bool
 	begun        bool
 	recording    *history.Recording
@@ -106,8 +106,8 @@ func (s *Session) beginHistory(ctx context.Context) {
 	if kept, ok := s.store.kept(); ok && !c.begun && c.keep > 0 {
 		c.begun = true
 		s.historyWork.Go(func() {
-			if c.trimEarlier != nil {
-				c.trimEarlier()
+			if c.trimmed != nil {
+				<-c.trimmed
 			}
 			c.recording, c.err = kept.Begin(ctx, c.keep, c.found, c.foundBy)
 		})
@@ -133,7 +133,7 @@ func (s *Session) draftHistory(ctx context.Context, next history.Content, interi
 func (s *Session) endHistory(ctx context.Context) {
 	s.historyWork.Wait()
 	pending := s.history
-	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit, trimEarlier: pending.trimEarlier}
+	s.history = pendingHistory{keep: pending.keep, found: s.stored.Content, commit: pending.commit, trimmed: pending.trimmed}
 	err := s.addVersion(ctx, pending)
 	s.store.warnOfHistory(errors.Join(pending.err, err), pending.keep)
 }
@@ -170,8 +170,12 @@ func (s *Session) addVersion(ctx context.Context, pending pendingHistory) error 
 	if err != nil {
 		return errors.Join(err, pending.recording.Trim(ctx))
 	}
-	s.history.trimEarlier = sync.OnceFunc(func() { s.store.warnOfHistory(pending.recording.Trim(ctx), pending.keep) })
-	s.tidying.Go(s.history.trimEarlier)
+	trimmed := make(chan struct{})
+	s.history.trimmed = trimmed
+	s.tidying.Go(func() {
+		defer close(trimmed)
+		s.store.warnOfHistory(pending.recording.Trim(ctx), pending.keep)
+	})
 	return nil
 }
 

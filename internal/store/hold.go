@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"loam/internal/backend"
+	"loam/internal/turn"
 )
 
 // recheckPause is how long a lock that only a person can end is taken to be held after it was last seen.
@@ -15,7 +15,7 @@ const recheckPause = 2 * time.Second
 
 // sighting is the last look at a lock that can be forced.
 type sighting struct {
-	mu   sync.Mutex
+	mu   turn.Mutex
 	when time.Time
 	lost error
 }

@@ -9,13 +9,13 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"loam/internal/addr"
 	"loam/internal/backend"
 	"loam/internal/state/journal"
 	"loam/internal/store/envelope"
+	"loam/internal/turn"
 )
 
 const (
@@ -42,7 +42,7 @@ func (f InFlight) compare(other InFlight) int {
 type InFlightList struct {
 	store *Store
 
-	mu       sync.Mutex
+	mu       turn.Mutex
 	loaded   bool
 	entries  []InFlight
 	places   []backend.SideFiles // those that could be read, the best first

@@ -13,6 +13,7 @@ import (
 	"loam/internal/addr"
 	"loam/internal/state"
 	"loam/internal/state/journal"
+	"loam/internal/turn"
 )
 
 // Room for a result: computed attributes can far outweigh what was planned, and encryption adds a third.
@@ -37,7 +38,7 @@ type Recorder struct {
 	halted   error                             // why nothing new may start
 	gap      bool                              // a record could not be encoded, so the journal can answer for no snapshot
 
-	saving   sync.Mutex // held during a snapshot
+	saving   turn.Mutex // held during a snapshot
 	sent     []string   // the digests of this run's snapshots
 	dirty    signal     // wakes the snapshots
 	unsynced signal

@@ -10,6 +10,7 @@ import (
 
 	"loam/internal/backend"
 	"loam/internal/state/journal"
+	"loam/internal/turn"
 )
 
 // mostRetiredFiles bounds what credentials that cannot delete may leave on a backend, since every command lists it.
@@ -25,7 +26,7 @@ type sharer struct {
 	mu     sync.Mutex
 	frames []byte // not uploaded yet
 
-	uploading turn
+	uploading turn.Mutex
 	copy      remoteCopy // the files that may exist, since an upload that failed may have arrived
 	uploaded  int        // parts
 	late      bool       // an upload has failed or been slow, so some try of it may still be on its way
@@ -52,11 +53,10 @@ func (s *Session) newSharer() (*sharer, error) {
 		return nil, err
 	}
 	return &sharer{
-		beating:   s.lockID == "",
-		pending:   make(signal, 1),
-		frames:    header,
-		uploading: make(turn, 1),
-		copy:      remoteCopy{sideFiles: sideFiles, run: s.journal.header.Run},
+		beating: s.lockID == "",
+		pending: make(signal, 1),
+		frames:  header,
+		copy:    remoteCopy{sideFiles: sideFiles, run: s.journal.header.Run},
 	}, nil
 }
 
@@ -73,8 +73,8 @@ func (s *sharer) overdue() bool {
 }
 
 func (s *sharer) started() bool {
-	s.uploading.take()
-	defer s.uploading.give()
+	s.uploading.Lock()
+	defer s.uploading.Unlock()
 	return len(s.copy.parts) > 0
 }
 
@@ -87,8 +87,8 @@ func (s *sharer) add(frame []byte) {
 
 // flush uploads all that was added before it.
 func (s *sharer) flush(ctx context.Context) error {
-	s.uploading.take()
-	defer s.uploading.give()
+	s.uploading.Lock()
+	defer s.uploading.Unlock()
 	err := s.beat(ctx)
 	if err == nil {
 		err = s.uploadParts(ctx)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -14,6 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 
 	"loam/internal/backend"
+	"loam/internal/turn"
 )
 
 // slot is one blob. Its versions are digests, because every lock and unlock changes the blob's ETag.
@@ -22,7 +22,7 @@ type slot struct {
 	name, sidePrefix string
 	blob             *blockblob.Client
 
-	mu      sync.Mutex
+	mu      turn.Mutex
 	lease   *string
 	deleted bool                            // and the lease with it
 	seen    map[azcore.ETag]backend.Version // the last content that was read or written

@@ -10,12 +10,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/go-tfe"
 	svchost "github.com/hashicorp/terraform-svchost"
 
 	"loam/internal/backend"
+	"loam/internal/turn"
 	"loam/internal/version"
 )
 
@@ -28,7 +28,7 @@ type Backend struct {
 	selection
 	host backend.Host
 
-	mu         sync.Mutex
+	mu         turn.Mutex
 	connection *connection
 }
 

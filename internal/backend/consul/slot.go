@@ -10,9 +10,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	"loam/internal/backend"
+	"loam/internal/turn"
 )
 
 // wholeLimit is the size of the largest state that is stored in one piece. A transaction carries it in base64,
@@ -26,7 +26,7 @@ type slot struct {
 	key    string
 	folder string // the beginning of the keys that belong to the state: its lock, its chunks and loam's own files
 
-	mu   sync.Mutex
+	mu   turn.Mutex
 	hold *hold
 	seen backend.Version // as the slot last read or wrote it
 }

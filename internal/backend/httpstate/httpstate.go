@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	"loam/internal/backend"
 	"loam/internal/rest"
+	"loam/internal/turn"
 )
 
 // Backend is the backend and its one slot.
@@ -24,7 +24,7 @@ type Backend struct {
 	header              http.Header
 	client              *rest.Client
 
-	mu   sync.Mutex
+	mu   turn.Mutex
 	held backend.LockInfo
 	// unsure has the contents whose upload failed in a way that does not tell whether they were stored.
 	unsure map[backend.Version]bool

@@ -7,12 +7,12 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"loam/internal/backend"
+	"loam/internal/turn"
 	"loam/internal/version"
 )
 
@@ -21,7 +21,7 @@ type slot struct {
 	*Backend
 	workspace string
 
-	mu   sync.Mutex // a connection runs one statement at a time
+	mu   turn.Mutex // a connection runs one statement at a time
 	hold *hold      // nil unless this slot took the lock
 }
 
